@@ -1,0 +1,22 @@
+"""The command tree. Commands import heavy libraries inside their bodies, so `--help` is quick."""
+
+import typer
+
+from fedsilo.errors import FedsiloError
+from fedsilo_cli import data
+from fedsilo_cli.output import stderr
+
+app = typer.Typer(
+    help="Train one medical image classifier across hospitals, without sharing images.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+app.add_typer(data.app, name="data")
+
+
+def main() -> None:
+    try:
+        app()
+    except (FedsiloError, OSError) as error:
+        stderr.print(f"error: {error}", soft_wrap=True)
+        raise SystemExit(1) from None
