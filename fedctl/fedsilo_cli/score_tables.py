@@ -1,0 +1,53 @@
+"""Scores as tables in the terminal."""
+
+from rich import box
+from rich.table import Table
+from rich.text import Text
+
+from fedsilo.metrics.scores import Scores
+from fedsilo_cli.output import console
+from fedsilo_cli.report import tables
+
+_NO_IMAGES = "There are no scores, because there were no labelled test images."
+# With "undefined" in every cell, five columns of magnifications would not fit 80 characters.
+_MOST_COLUMNS = 4
+
+
+def print_scores(scores: Scores) -> None:
+    """One model's scores: overall, for each class and for each magnification."""
+    if not scores.get("images"):
+        console.print(_NO_IMAGES)
+        return
+    _print(tables.side_by_side({"Overall": scores}))
+    _print(tables.per_class(scores, tables.CLASS_RATES))
+    magnifications = list(scores["perMagnification"].items())
+    for start in range(0, len(magnifications), _MOST_COLUMNS):
+        _print(tables.side_by_side(dict(magnifications[start : start + _MOST_COLUMNS])))
+    _print_caveats({"federated": scores})
+
+
+def print_comparison(scores: dict[str, Scores]) -> None:
+    """The federated run's scores, beside the centralised and independent ones if given."""
+    runs = tables.scored_runs(scores)
+    if not runs:
+        console.print(_NO_IMAGES)
+        return
+    _print(tables.comparison(runs))
+    _print_caveats(runs)
+
+
+def _print(content: tables.TextTable) -> None:
+    table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
+    # Only names give way in a narrow terminal: a cut number would be a wrong number.
+    table.add_column(content.header[0], overflow="fold")
+    for heading in content.header[1:]:
+        table.add_column(heading, justify="right", no_wrap=True)
+    for row in content.rows:
+        table.add_row(*(Text(cell, "dim" if cell == tables.UNDEFINED else "") for cell in row))
+    console.print(table)
+    console.print()
+
+
+def _print_caveats(runs: dict[str, Scores]) -> None:
+    for note in tables.caveats(runs):
+        console.print(note)
