@@ -1,0 +1,1 @@
+"""Reading, checking and splitting a hospital's images. Nothing here imports torch or gRPC."""

@@ -1,0 +1,202 @@
+"""Dividing whole patients among the sides of a split, and among simulated silos."""
+
+import hashlib
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from fedsilo.data.errors import DataError
+from fedsilo.data.patients import on_two_sides
+from fedsilo.data.sample import Sample, Split
+
+_Stratum = Callable[[Sample], Hashable]
+
+
+@dataclass(slots=True)
+class _Patient:
+    images: list[Sample]
+    split: Split | None
+
+    def count(self, stratum: _Stratum) -> Counter[Hashable]:
+        """Only labelled images count, since only they can be scored."""
+        return Counter(stratum(image) for image in self.images if image.label is not None)
+
+    def main_label(self) -> str:
+        labels = Counter(image.label for image in self.images if image.label)
+        return min(labels, key=lambda label: (-labels[label], label), default="")
+
+
+def _by_class(image: Sample) -> Hashable:
+    return image.label
+
+
+def _by_site_and_class(image: Sample) -> Hashable:
+    return image.site, image.label
+
+
+def _shuffled_patients(samples: Sequence[Sample], seed: int, purpose: str) -> list[_Patient]:
+    if leaks := on_two_sides(samples):
+        raise DataError(f"{len(leaks)} patient(s) stand on two sides of the split: {leaks[0]}.")
+    patients: dict[str, _Patient] = {}
+    for sample in samples:
+        patient = patients.setdefault(sample.patient, _Patient([], None))
+        patient.images.append(sample)
+        patient.split = patient.split or sample.split
+
+    # A hash keeps the order the same across Python versions and orders of input.
+    def lot(name: str) -> bytes:
+        return hashlib.sha256(f"{purpose}/{seed}/{name}".encode()).digest()
+
+    return [patients[name] for name in sorted(patients, key=lot)]
+
+
+def _in_order(samples: Iterable[Sample]) -> list[Sample]:
+    return sorted(samples, key=lambda sample: (sample.path, sample.patient))
+
+
+def split_patients(
+    samples: Iterable[Sample], *, validation_share: float, test_share: float, seed: int
+) -> list[Sample]:
+    """Give every sample a side, in order of path.
+
+    A side that the data names is kept, and a held-out side that it names gets no more patients.
+    Patients without any label go to training.
+    """
+    if not (validation_share >= 0 and test_share >= 0 and validation_share + test_share < 1):
+        raise DataError(
+            f"The validation share ({validation_share}) and the test share ({test_share}) must "
+            "not be negative, and must add up to less than 1."
+        )
+    patients = _shuffled_patients(list(samples), seed, "split")
+    named = {patient.split for patient in patients}
+    for side, share in ((Split.TEST, test_share), (Split.VALIDATION, validation_share)):
+        if share and side not in named:
+            _Draw(patients, side).fill(share)
+    return _in_order(
+        replace(image, split=patient.split or Split.TRAIN)
+        for patient in patients
+        for image in patient.images
+    )
+
+
+class _Draw:
+    """Moves patients that have no side yet to one held-out side."""
+
+    def __init__(self, patients: Sequence[_Patient], side: Split) -> None:
+        self._patients = patients
+        self._side = side
+        self._trainers: Counter[Hashable] = Counter()
+        for patient in patients:
+            if patient.split in (None, Split.TRAIN):
+                self._trainers.update(self._needs(patient))
+
+    def fill(self, share: float) -> None:
+        self._approach(share, _by_site_and_class)
+        # Sites too small to give up a patient of their own leave the class short.
+        self._approach(share, _by_class)
+        # Rounding to whole patients must not leave a class unscored that can spare one.
+        drawn = self._count(_by_class, drawn_only=True)
+        for patient in self._free():
+            classes = patient.count(_by_class)
+            if classes.keys() - drawn.keys() and self._take(patient, leaving=2):
+                drawn.update(classes)
+        if not drawn:
+            any(self._take(patient) for patient in self._free())
+
+    def _approach(self, share: float, stratum: _Stratum) -> None:
+        """Take each patient in turn who brings the side nearer its share of every stratum."""
+        totals, drawn = self._count(stratum), self._count(stratum, drawn_only=True)
+        for patient in self._free():
+            counts = patient.count(stratum)
+            # The fall in squared error, with each stratum weighed against its own size.
+            gain = sum(
+                sorted(
+                    count * (2 * (share * totals[key] - drawn[key]) - count) / totals[key]
+                    for key, count in counts.items()
+                )
+            )
+            if gain > 0 and self._take(patient):
+                drawn.update(counts)
+
+    def _take(self, patient: _Patient, leaving: int = 1) -> bool:
+        needs = self._needs(patient)
+        if not needs or any(self._trainers[need] <= leaving for need in needs):
+            return False
+        self._trainers.subtract(needs)
+        patient.split = self._side
+        return True
+
+    @staticmethod
+    def _needs(patient: _Patient) -> set[Hashable]:
+        """Training must keep a patient of each class, and one at each site."""
+        return {
+            need
+            for image in patient.images
+            if image.label is not None
+            for need in (("class", image.label), ("site", image.site))
+        }
+
+    def _free(self) -> Iterable[_Patient]:
+        return (patient for patient in self._patients if patient.split is None)
+
+    def _count(self, stratum: _Stratum, *, drawn_only: bool = False) -> Counter[Hashable]:
+        return Counter(
+            stratum(image)
+            for patient in self._patients
+            if not drawn_only or patient.split is self._side
+            for image in patient.images
+            if image.label is not None
+        )
+
+
+def deal_patients(samples: Iterable[Sample], silos: int, *, seed: int) -> list[list[Sample]]:
+    """Deal whole patients so that silos are alike in size and classes, on each side."""
+    if silos < 1:
+        raise DataError(f"There must be at least one silo, not {silos}.")
+    sides = defaultdict(list)
+    for patient in _shuffled_patients(list(samples), seed, "deal"):
+        sides[patient.split or Split.TRAIN].append(patient)
+    if (trainers := len(sides[Split.TRAIN])) < silos:
+        raise DataError(
+            f"{silos} silos need a training patient each, and the data has {trainers}. "
+            "Use fewer silos, or hold out less."
+        )
+    dealt: list[list[Sample]] = [[] for _ in range(silos)]
+    for side in Split:
+        _deal_side(sides[side], dealt)
+    return [_in_order(images) for images in dealt]
+
+
+def _deal_side(patients: Sequence[_Patient], dealt: Sequence[list[Sample]]) -> None:
+    """Class by class, the largest patient left goes to the silo with least of that class."""
+    classes = defaultdict(list)
+    for patient in patients:
+        classes[patient.main_label()].append(patient)
+    before = [len(images) for images in dealt]
+    for label in sorted(classes, key=lambda label: (not label, len(classes[label]), label)):
+        queue = [
+            (0, len(dealt[silo]) - before[silo], before[silo], silo) for silo in range(len(dealt))
+        ]
+        heapq.heapify(queue)
+        for patient in sorted(classes[label], key=lambda patient: -len(patient.images)):
+            of_class, of_side, earlier, silo = queue[0]
+            dealt[silo].extend(patient.images)
+            size = len(patient.images)
+            heapq.heapreplace(queue, (of_class + size, of_side + size, earlier, silo))
+
+
+def group_by_site(samples: Iterable[Sample]) -> dict[str, list[Sample]]:
+    """One silo for each site, in order of name."""
+    sites = defaultdict(list)
+    homes: dict[str, str] = {}
+    for sample in _in_order(samples):
+        if not sample.site:
+            raise DataError(f"{sample.path} has no site. Fill in that column in every row.")
+        if (home := homes.setdefault(sample.patient, sample.site)) != sample.site:
+            raise DataError(
+                f"Patient {sample.patient} is under two sites, {home} and {sample.site}. Put each "
+                "patient under one. If sites number their own patients, add the site to the id."
+            )
+        sites[sample.site].append(sample)
+    return dict(sorted(sites.items()))
