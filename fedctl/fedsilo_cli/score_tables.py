@@ -8,7 +8,6 @@ from fedsilo.metrics.scores import Scores
 from fedsilo_cli.output import console
 from fedsilo_cli.report import tables
 
-_NO_IMAGES = "There are no scores, because there were no labelled test images."
 # With "undefined" in every cell, five columns of magnifications would not fit 80 characters.
 _MOST_COLUMNS = 4
 
@@ -16,7 +15,7 @@ _MOST_COLUMNS = 4
 def print_scores(scores: Scores) -> None:
     """One model's scores: overall, for each class and for each magnification."""
     if not scores.get("images"):
-        console.print(_NO_IMAGES)
+        console.print(tables.NO_SCORES)
         return
     _print(tables.side_by_side({"Overall": scores}))
     _print(tables.per_class(scores, tables.CLASS_RATES))
@@ -30,7 +29,7 @@ def print_comparison(scores: dict[str, Scores]) -> None:
     """The federated run's scores, beside the centralised and independent ones if given."""
     runs = tables.scored_runs(scores)
     if not runs:
-        console.print(_NO_IMAGES)
+        console.print(tables.NO_SCORES)
         return
     _print(tables.comparison(runs))
     _print_caveats(runs)

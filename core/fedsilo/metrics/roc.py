@@ -5,6 +5,7 @@ puts every image close to 1 / classes, and a confident one tells images apart at
 are even in the logarithm of the distance from chance, measured in log-odds.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -29,7 +30,7 @@ def bin_of(probabilities: NDArray[np.float64]) -> NDArray[np.int64]:
     classes = probabilities.shape[1]
 
     def stretch(log_odds: NDArray[np.float64]) -> NDArray[np.float64]:
-        return np.arcsinh((log_odds + np.log(classes - 1)) / _EVEN_WITHIN)
+        return np.arcsinh((log_odds + math.log(classes - 1)) / _EVEN_WITHIN)
 
     with np.errstate(divide="ignore"):
         position = stretch(np.log(probabilities) - np.log1p(-probabilities))

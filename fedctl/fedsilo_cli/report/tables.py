@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fedsilo.metrics.scores import Scores
 
 UNDEFINED = "undefined"
+NO_SCORES = "There are no scores, because there were no labelled test images."
 RUNS = {"federated": "Federated", "centralized": "Centralised", "independent": "Independent"}
 
 
@@ -16,6 +17,10 @@ def percent(value: float) -> str:
 def whole(value: float) -> str:
     """A count, or a mean of counts."""
     return f"{value:,.1f}".removesuffix(".0")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _decimal(value: float) -> str:
@@ -52,6 +57,7 @@ MEASURES = {
     "stabilityError": Measure("Stability error"),
 }
 _ODDS = ("dor", "dorCorrected")
+_MEANS = ("sensitivity", "specificity", "precision", "f1")
 CLASS_RATES = ("support", "sensitivity", "specificity", "precision", "f1", "auc")
 CLASS_SCORES = (*CLASS_RATES, *_ODDS)
 # Beyond this, the exact AUC could differ from ours by more than a reader would assume.
@@ -80,17 +86,18 @@ def side_by_side(columns: Mapping[str, Scores]) -> TextTable:
     """A row for each overall score and a column for each run or magnification."""
     classes = next(iter(columns.values()))["perClass"]
     binary = len(classes) == 2
+    # With two classes, three of the means only repeat the accuracy or the balanced accuracy.
+    left_out = ("oneVsRestAccuracy", "sensitivity", "specificity") if binary else _ODDS
     rows = []
     for key, measure in MEASURES.items():
-        if key == "support" or (key in _ODDS and not binary):
-            continue
-        rows.append([measure.label, *(shown(scores, key) for scores in columns.values())])
-        if key == "f1" and binary:
-            # Published results for two classes take one of them as the positive class.
-            rows += [
-                [f"F1, {name}", *(shown(of["perClass"][name], key) for of in columns.values())]
-                for name in classes
-            ]
+        if key not in ("support", *left_out):
+            label = f"{measure.label}, mean" if key in _MEANS else measure.label
+            rows.append([label, *(shown(scores, key) for scores in columns.values())])
+        # Published results for two classes take one of them as the positive class.
+        if binary and key in ("sensitivity", "f1"):
+            for name in classes:
+                cells = [shown(scores["perClass"][name], key) for scores in columns.values()]
+                rows.append([f"{measure.label}, {name}", *cells])
     return TextTable(["Score", *columns], rows)
 
 
@@ -103,6 +110,15 @@ def per_class(scores: Scores, keys: Sequence[str] = CLASS_SCORES) -> TextTable:
         ["Class", *(MEASURES[key].label for key in keys)],
         [[name, *(shown(of, key) for key in keys)] for name, of in scores["perClass"].items()],
     )
+
+
+def by_run(runs: Mapping[str, Scores], heading: str, breakdown: str, key: str) -> TextTable:
+    """One score, with a row for each class or magnification and a column for each run."""
+    rows = [
+        [name, *(shown(scores[breakdown].get(name, {}), key) for scores in runs.values())]
+        for name in next(iter(runs.values()))[breakdown]
+    ]
+    return TextTable([heading, *(RUNS[run] for run in runs)], rows)
 
 
 def caveats(runs: Mapping[str, Scores]) -> list[str]:
