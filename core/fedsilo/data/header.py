@@ -33,6 +33,10 @@ class Header:
     positions: dict[str, int]
     """By our name for the column."""
 
+    def is_ham10000(self) -> bool:
+        found = [self.names[at] for at in self.positions.values()]
+        return {"imageid", "lesionid"} <= set(map(_key, found))
+
     def listed(self) -> str:
         return ", ".join(filter(None, self.names))
 

@@ -6,7 +6,12 @@ from contextlib import contextmanager
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
-from PIL.TiffImagePlugin import BITSPERSAMPLE, IMAGEDESCRIPTION, TiffImageFile
+from PIL.TiffImagePlugin import (
+    BITSPERSAMPLE,
+    IMAGEDESCRIPTION,
+    PHOTOMETRIC_INTERPRETATION,
+    TiffImageFile,
+)
 
 from fedsilo.data.errors import BadImage
 
@@ -89,8 +94,12 @@ def _to_rgb(image: Image.Image) -> Image.Image:
     ImageOps.exif_transpose(image, in_place=True)
     if image.mode.startswith("I;16"):
         # Pillow's own conversion clips everything above 255 to white.
-        bits = image.tag_v2[BITSPERSAMPLE][0] if isinstance(image, TiffImageFile) else 16
+        tags = dict(image.tag_v2) if isinstance(image, TiffImageFile) else {}
+        bits = tags.get(BITSPERSAMPLE, (16,))[0]
         grey = np.asarray(image, dtype=np.float32) * (255 / (2**bits - 1))
+        # Radiographs are often stored with white as zero, which Pillow heeds only up to 8 bits.
+        if tags.get(PHOTOMETRIC_INTERPRETATION) == 0:
+            grey = 255 - grey
         image = Image.fromarray(grey.round().astype(np.uint8))
     if image.has_transparency_data:
         # White is what an empty part of a slide looks like.

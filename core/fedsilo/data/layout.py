@@ -10,7 +10,7 @@ from fedsilo.data.manifest import read_manifest
 from fedsilo.data.problems import Kind
 from fedsilo.data.source import DataSource
 from fedsilo.data.table import TABLE_SUFFIXES
-from fedsilo.data.tree import is_picture, suffix_of, visible, walk
+from fedsilo.data.tree import is_picture, suffix_of, tidy, visible, walk
 from fedsilo.data.words import Vocabulary
 
 _SUFFIX = "|".join(map(re.escape, TABLE_SUFFIXES))
@@ -23,7 +23,7 @@ _ISIC = re.compile(rf"/ISIC[^/]*GroundTruth[^/]*({_SUFFIX})$", re.IGNORECASE)
 def list_images(
     source: DataSource, vocabulary: Vocabulary, site_column: str | None = None
 ) -> Listing:
-    path = source.path.expanduser().absolute()
+    path = Path(tidy(str(source.path.expanduser().absolute())))
 
     def through(manifest: str | Path, root: Path | None = None) -> Listing:
         return read_manifest(Path(manifest), source.columns, site_column=site_column, root=root)

@@ -10,19 +10,15 @@ from fedsilo.data import breakhis
 from fedsilo.data.errors import DataError
 from fedsilo.data.header import Header, find_header
 from fedsilo.data.listing import Entry, Listing
+from fedsilo.data.one_hot import OneHot
+from fedsilo.data.patients import settle_lesions
 from fedsilo.data.problems import Kind
 from fedsilo.data.sample import OWN_GROUP, Sample
 from fedsilo.data.source import COLUMNS
-from fedsilo.data.table import as_text, clean, readings
+from fedsilo.data.table import BadRow, as_text, clean, readings
 from fedsilo.data.tree import ImageFinder, NotFound
 from fedsilo.data.words import PLACEHOLDERS, fold, magnification_named, split_named
 from fedsilo.files import write_file
-
-_ONE_HOT = {"0": False, "1": True, "false": False, "true": True}
-
-
-class _BadRow(Exception):
-    pass
 
 
 def read_manifest(
@@ -35,20 +31,14 @@ def read_manifest(
     """List a manifest's images, which lie under `root` or else under the manifest's folder."""
     columns = {**(columns or {}), **({} if site_column is None else {"site": site_column})}
     finder = ImageFinder((root or path.parent).absolute())
+    listing = Listing(path.name)
     with readings(path) as ways:
         header, rows = find_header(path, ways, columns)
-        one_hot = _one_hot_columns(path, header)
-        used = [
-            ours if header.names[at] == ours else f"{ours} from {header.names[at]!r}"
-            for ours, at in header.positions.items()
-        ]
-        if one_hot:
-            used.append(f"one-hot labels from {', '.join(one_hot.values())}")
-        listing = Listing(f"{path.name} ({', '.join(used)})")
+        one_hot = None if "label" in header.positions else OneHot(header)
         for number, cells in rows:
             try:
                 entry = _read_row(number, cells, header, one_hot)
-            except _BadRow as error:
+            except BadRow as error:
                 raise DataError(f"{path}, row {number}: {error}") from None
             if entry is None:
                 continue
@@ -61,29 +51,26 @@ def read_manifest(
                 entry.patient = entry.patient or name.patient
                 entry.magnification = entry.magnification or name.magnification
             listing.entries.append(entry)
+    used = [
+        ours if header.names[at] == ours else f"{ours} from {header.names[at]!r}"
+        for ours, at in header.positions.items()
+    ]
+    if one_hot:
+        if len(one_hot.classes()) < 2:
+            raise DataError(f"{path}: {one_hot.advice}")
+        used.append(f"one-hot labels from {', '.join(one_hot.classes())}")
+    listing.layout += f" ({', '.join(used)})"
+    if site_column is not None and header.is_ham10000():
+        settle_lesions(listing.entries, listing.findings)
     return listing
 
 
-def _one_hot_columns(path: Path, header: Header) -> dict[int, str]:
-    if "label" in header.positions:
-        return {}
-    taken = set(header.positions.values())
-    others = {at: name for at, name in enumerate(header.names) if name and at not in taken}
-    if len(others) < 2:
-        raise DataError(f"{path}: {_no_label_column(header)}")
-    return others
-
-
-def _no_label_column(header: Header) -> str:
-    return f"no column is named 'label'. Rename one, or map label to one of: {header.listed()}"
-
-
 def _read_row(
-    number: int, cells: list[str], header: Header, one_hot: Mapping[int, str]
+    number: int, cells: list[str], header: Header, one_hot: OneHot | None
 ) -> Entry | None:
     width = len(header.names)
     if len(cells) > width and any(map(clean, cells[width:])):
-        raise _BadRow(
+        raise BadRow(
             f"it has {len(cells)} cells and the header has {width}. "
             "Put quotation marks around a cell that holds the delimiter."
         )
@@ -94,15 +81,15 @@ def _read_row(
     # Two exports joined end to end repeat the header.
     if values["path"] == header.names[header.positions["path"]]:
         if [clean(cell) for cell in cells[:width]] != header.names:
-            raise _BadRow("a second header has other columns than the first.")
+            raise BadRow("a second header has other columns than the first.")
         return None
     for ours, value in values.items():
         if "\n" in value or "\r" in value:
-            raise _BadRow(f"the {ours} runs over several lines. Is a quotation mark unclosed?")
+            raise BadRow(f"the {ours} runs over several lines. Is a quotation mark unclosed?")
     # Labels, sites and patients repeat, so a million rows share their strings.
     entry = Entry(
         values["path"],
-        sys.intern(_one_hot_label(cells, header, one_hot) if one_hot else values["label"]),
+        sys.intern(one_hot.label(cells) if one_hot else values["label"]),
         sys.intern(values.get("patient", "")),
         site=sys.intern(values.get("site", "")),
         row=number,
@@ -110,29 +97,12 @@ def _read_row(
     if (word := values.get("magnification")) and fold(word) not in PLACEHOLDERS:
         entry.magnification = magnification_named(word)
         if entry.magnification is None:
-            raise _BadRow(f"the magnification {word!r} is not a whole number such as 40 or 40X.")
+            raise BadRow(f"the magnification {word!r} is not a whole number such as 40 or 40X.")
     if (word := values.get("split")) and fold(word) not in PLACEHOLDERS:
         entry.split = split_named(word)
         if entry.split is None:
-            raise _BadRow(f"the split {word!r} is not train, validation, test or empty.")
+            raise BadRow(f"the split {word!r} is not train, validation, test or empty.")
     return entry
-
-
-def _one_hot_label(cells: list[str], header: Header, one_hot: Mapping[int, str]) -> str:
-    marks = {name: fold(clean(cells[at])) for at, name in one_hot.items()}
-    if not any(marks.values()):
-        return ""
-    for name, mark in marks.items():
-        if mark and mark not in _ONE_HOT:
-            raise _BadRow(f"{name!r} is not a one-hot 0 or 1, and {_no_label_column(header)}")
-    marked = [name for name, mark in marks.items() if _ONE_HOT.get(mark)]
-    if len(marked) != 1:
-        # All zeros is a class without a column in ISIC 2017, so it is not taken as unlabelled.
-        raise _BadRow(
-            f"one-hot labels need one 1 in each row, and this has {len(marked)}. "
-            "Give each class a column, or add a label column."
-        )
-    return marked[0]
 
 
 def write_manifest(path: Path, samples: Iterable[Sample], *, mode: int = 0o600) -> None:

@@ -1,7 +1,7 @@
 """Deciding which images belong to one patient."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from fedsilo.data.listing import Entry
@@ -37,6 +37,25 @@ def join_patients(entries: Sequence[Entry], findings: Findings) -> dict[str, str
     )
     findings.add(Kind.DOUBTFUL_PATIENT_ID, *_doubts(sorted(set(joined.values()))))
     return joined
+
+
+def settle_lesions(entries: Sequence[Entry], findings: Findings) -> None:
+    """Put each lesion under one site: HAM10000 has some that two of its sources photographed.
+
+    This is not done for patient ids, where it would hide sites that each number from 1.
+    """
+    sites: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for entry in entries:
+        if entry.patient and entry.site:
+            sites[entry.patient][entry.site] += 1
+    homes = {
+        lesion: max(sorted(counts), key=counts.__getitem__)
+        for lesion, counts in sites.items()
+        if len(counts) > 1
+    }
+    findings.add(Kind.LESION_AT_TWO_SITES, *(f"{key}: {homes[key]}" for key in sorted(homes)))
+    for entry in entries:
+        entry.site = homes.get(entry.patient, entry.site)
 
 
 def _doubts(ids: Sequence[str]) -> Iterable[str]:

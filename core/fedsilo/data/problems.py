@@ -14,6 +14,7 @@ class Kind(StrEnum):
     TWO_LABELS = "two-labels"
     DUPLICATE = "duplicate"
     JOINED_PATIENTS = "joined-patients"
+    LESION_AT_TWO_SITES = "lesion-at-two-sites"
     NO_PATIENT_ID = "no-patient-id"
     DOUBTFUL_PATIENT_ID = "doubtful-patient-id"
     UNLABELLED = "unlabelled"
@@ -38,6 +39,8 @@ _MESSAGES = {
     Kind.DUPLICATE: "Images are exact copies of others. One of each is kept.",
     Kind.JOINED_PATIENTS: "Patient ids share an identical image or differ only in letter case, "
     "and count as one patient.",
+    Kind.LESION_AT_TWO_SITES: "Lesions were photographed by two sources. Each goes whole to the "
+    "one that has most of its images.",
     Kind.NO_PATIENT_ID: "Images have no patient id, so each counts as its own patient. One "
     "person's images may then be both trained and tested on, which makes scores too high. Give "
     "the ids in a manifest's patient column.",

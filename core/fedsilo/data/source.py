@@ -10,7 +10,7 @@ COLUMNS = ("path", "label", "patient", "magnification", "split")
 class DataSource(BaseModel):
     """A folder of images or a manifest, with the hospital's own column names and label words."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True, extra="forbid", coerce_numbers_to_str=True)
 
     path: Path = Field(description="A folder of images, or a CSV, TSV or xlsx manifest.")
     columns: dict[str, str] = Field(

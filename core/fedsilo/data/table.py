@@ -21,6 +21,10 @@ _FORCED_TEXT = re.compile(r'="([^"]*)"')
 _BLANKS = " \t\r\n\u00a0\u2007\u202f\u3000\u200b\u200e\u200f\ufeff"
 
 
+class BadRow(DataError):
+    """What is wrong with one row. The reader adds the file and the row's number."""
+
+
 class BadQuotes(DataError):
     """The text does not parse with this delimiter, though it may with another."""
 

@@ -27,6 +27,14 @@ def is_picture(path: str) -> bool:
     return suffix in IMAGE_SUFFIXES or suffix in UNSUPPORTED_SUFFIXES
 
 
+def tidy(path: str) -> str:
+    """Remove '.' and '..'. By text alone, '..' goes astray where a folder is a link."""
+    if "/../" in f"{path}/":
+        folder, name = os.path.split(path)
+        path = os.path.join(os.path.realpath(folder), name)
+    return os.path.normpath(path)
+
+
 def visible(folder: str | Path) -> list[os.DirEntry[str]]:
     with os.scandir(folder) as children:
         kept = [
@@ -80,8 +88,7 @@ class ImageFinder:
         for spelling in (cell, forward):
             path = os.path.join(self._root, spelling)
             if os.path.isfile(path):
-                # Tidying '..' by text alone goes astray when the root is behind a link.
-                return os.path.realpath(path) if "../" in spelling else os.path.normpath(path)
+                return tidy(path)
         if PureWindowsPath(cell).drive:
             raise NotFound("a Windows drive or share; write paths relative to the manifest")
         if "/" in forward or (is_picture(cell) and self._root_holds_pictures):
@@ -120,7 +127,7 @@ class ImageFinder:
                     [part] if part == ".." else self._names_in(folder).get(_caseless(part), [])
                 )
             ]
-        return [os.path.normpath(match) for match in matches if os.path.isfile(match)]
+        return [tidy(match) for match in matches if os.path.isfile(match)]
 
     def _names_in(self, folder: str) -> dict[str, list[str]]:
         if folder not in self._children:

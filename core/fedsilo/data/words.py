@@ -19,17 +19,20 @@ _SPLITS = {
 }
 # A hyphen at either end is part of the meaning, as in HER2- and -1.
 _SEPARATORS = re.compile(r"[\s_]+|(?<=\w)-(?=\w)")
-# Not three zeros, which may be a group of thousands.
-_WHOLE_NUMBER = re.compile(r"(-?\d+)[.,]00?")
+_TYPOGRAPHY = str.maketrans("\u2018\u2019\u2010\u2013\u2014\u2212\u00d7", "''----x")
+# Not three decimals, which may be a group of thousands.
+_NUMBER = re.compile(r"-?\d{1,9}[.,](?:\d\d?|\d{4,18})|-?\d(?:[.,]\d{1,18})?e\+0\d")
 _MAGNIFICATION = re.compile(r"(?:x ?)?([1-9]\d{0,5})(?:[.,]00?)?(?: ?x)?")
 
 
 @lru_cache(maxsize=4096)
 def fold(word: str) -> str:
     """The form in which 'Ductal Carcinoma' equals 'ductal_carcinoma', and '1.0' equals '1'."""
-    word = _SEPARATORS.sub(" ", unicodedata.normalize("NFKC", word).casefold()).strip()
-    number = _WHOLE_NUMBER.fullmatch(word)
-    return number[1] if number else word
+    word = unicodedata.normalize("NFKC", word).casefold().translate(_TYPOGRAPHY)
+    word = _SEPARATORS.sub(" ", word).strip()
+    if _NUMBER.fullmatch(word) and (number := float(word.replace(",", "."))).is_integer():
+        return str(int(number))
+    return word
 
 
 def split_named(word: str) -> Split | None:
@@ -37,7 +40,7 @@ def split_named(word: str) -> Split | None:
 
 
 def magnification_named(word: str) -> int | None:
-    match = _MAGNIFICATION.fullmatch(fold(word).replace("\N{MULTIPLICATION SIGN}", "x"))
+    match = _MAGNIFICATION.fullmatch(fold(word))
     return int(match[1]) if match else None
 
 
