@@ -122,8 +122,12 @@ def check(
 
 def _print_check(path: Path, found: "DataCheck") -> None:
     def line(text: str, style: str | None = None) -> None:
-        # A file name need not be valid text.
-        console.print(text.encode(errors="backslashreplace").decode(), style=style, soft_wrap=True)
+        # A file name need not be text that this terminal can show.
+        console.print(
+            text.encode(console.encoding, "backslashreplace").decode(console.encoding),
+            style=style,
+            soft_wrap=True,
+        )
 
     summary = found.summary()
     line(f"{path}: {summary['images']:,} usable images of {summary['patients']:,} patients", "bold")

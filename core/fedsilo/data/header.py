@@ -20,7 +20,9 @@ _USUAL_HEADERS = {
         ("image", "imageid", "imagename", "isicid"),
     ),
     "label": (("label",), ("class", "diagnosis", "dx")),
-    "patient": (("patient",), ("patientid",), ("lesionid",)),
+    "patient": (("patient",), ("patientid",)),
+    # Stands in where there is no patient id, as in HAM10000 and much of the ISIC archive.
+    "lesion": (("lesionid",),),
     "magnification": (("magnification",),),
     "split": (("split",),),
 }
@@ -34,8 +36,8 @@ class Header:
     """By our name for the column."""
 
     def is_ham10000(self) -> bool:
-        found = [self.names[at] for at in self.positions.values()]
-        return {"imageid", "lesionid"} <= set(map(_key, found))
+        keys = {ours: _key(self.names[at]) for ours, at in self.positions.items()}
+        return keys["path"] == "imageid" and keys.get("patient", keys.get("lesion")) == "lesionid"
 
     def listed(self) -> str:
         return ", ".join(filter(None, self.names))

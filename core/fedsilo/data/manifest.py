@@ -90,7 +90,7 @@ def _read_row(
     entry = Entry(
         values["path"],
         sys.intern(one_hot.label(cells) if one_hot else values["label"]),
-        sys.intern(values.get("patient", "")),
+        sys.intern(values.get("patient") or values.get("lesion", "")),
         site=sys.intern(values.get("site", "")),
         row=number,
     )

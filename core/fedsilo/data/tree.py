@@ -96,7 +96,7 @@ class ImageFinder:
         else:
             matches = self._by_name.get(_caseless(cell), [])
         if not matches:
-            raise NotFound("no such file")
+            raise NotFound(f"no such file, looking from {self._root}")
         # Some downloads of HAM10000 hold every image twice.
         for other in matches[1:]:
             if not filecmp.cmp(matches[0], other, shallow=False):

@@ -1,0 +1,120 @@
+import hashlib
+import os
+import subprocess
+import sys
+
+import pytest
+from pydantic import ValidationError
+
+from data.pictures import CLASSES, cases, check, labels, manifest, picture, pictures
+from fedsilo.data.check import check_data
+from fedsilo.data.errors import DataError, UnusableData
+from fedsilo.data.sample import Split
+from fedsilo.data.source import DataSource
+
+
+@pytest.fixture
+def hundred(tmp_path):
+    pictures(tmp_path, *(f"smith{n}.png" for n in range(100)))
+    rows = "".join(f"smith{n}.png,{CLASSES[n % 2]},jones{n // 4}\n" for n in range(100))
+    return manifest(tmp_path, "path,label,patient\n" + rows)
+
+
+def test_a_few_bad_files_are_skipped_and_more_are_refused(hundred):
+    folder = hundred.parent
+    (folder / "smith0.png").write_bytes(b"")
+    (folder / "smith1.png").write_bytes((folder / "smith1.png").read_bytes()[:45])
+    for n in (2, 3, 4):
+        (folder / f"smith{n}.png").unlink()
+    found = check(hundred, CLASSES)
+    found.require_usable()
+    assert len(found.samples) == 95
+    assert cases(found)["broken-image"][0] == f"row 2: {folder}/smith0.png: the file is empty"
+    assert len(cases(found)["missing-file"]) == 3
+
+    hundred.write_text(hundred.read_text().replace("smith6.png,benign", "smith6.png,sarcoma"))
+    with pytest.raises(UnusableData, match="6 of 100 images") as refusal:
+        check(hundred, CLASSES).require_usable()
+    assert "missing-file: 3, broken-image: 2, unknown-label: 1" in str(refusal.value)
+    assert not any(word in str(refusal.value) for word in ("smith", "jones", "sarcoma", "/"))
+
+
+def test_row_order_does_not_matter_and_progress_reaches_the_end(hundred):
+    before = check(hundred).samples
+    header, *rows = hundred.read_text().splitlines()
+    hundred.write_text("\n".join([header, *reversed(rows)]))
+    steps = []
+    after = check_data(DataSource(path=hundred), on_progress=lambda *step: steps.append(step))
+    assert after.samples == before
+    assert steps == [(done, 100) for done in range(1, 101)]
+    content = (hundred.parent / "smith0.png").read_bytes()
+    assert before[0].digest == hashlib.sha256(content).hexdigest()
+
+
+def test_files_that_are_not_plain_images_get_advice(tmp_path):
+    (tmp_path / "slide.svs").write_bytes(b"II*\0")
+    (tmp_path / "scan.DCM").write_bytes(b"")
+    (tmp_path / "link.png").symlink_to("gone")
+    os.mkfifo(tmp_path / "pipe.png")
+    found = check(tmp_path)
+    link, pipe, scan, slide = cases(found)["broken-image"]
+    assert "broken link" in link and "not a plain file" in pipe
+    assert "export it as PNG" in scan and "cut it into tiles" in slide
+    with pytest.raises(UnusableData, match="no usable image"):
+        found.require_usable()
+
+
+def test_copies_are_dropped_and_join_their_patients(tmp_path):
+    for name, look in zip("abcdefgh", "11223344", strict=True):
+        picture(tmp_path / f"{name}.png", look)
+    pictures(tmp_path, "i.png", "j.png")
+    rows = "a,x,P1\nb,x,P2\nc,x,P2\nd,x,P3\ne,x,P4\nf,y,P4\ng,,P5\nh,y,\ni,x,P3\nj,y,p5\n"
+    found = check(manifest(tmp_path, "path,label,patient\n" + rows))
+    assert labels(found) == {"a.png": "x", "c.png": "x", "h.png": "y", "i.png": "x", "j.png": "y"}
+    assert [sample.patient for sample in found.samples] == ["P1", "P1", "P5", "P1", "P5"]
+    assert len(cases(found)["two-labels"]) == 2
+    assert len(cases(found)["duplicate"]) == 3
+
+
+@pytest.mark.parametrize("rows", ["a,x,P1,train\nc,x,P1,test", "a,x,P1,train\nb,x,P2,test"])
+def test_a_patient_on_two_sides_is_refused(tmp_path, rows):
+    picture(tmp_path / "a.png", "same")
+    picture(tmp_path / "b.png", "same")
+    pictures(tmp_path, "c.png", "d.png")
+    found = check(manifest(tmp_path, f"path,label,patient,split\n{rows}\nd,x,P1,train\n"))
+    assert cases(found)["patient-on-two-sides"] == ("P1: train and test",)
+    with pytest.raises(UnusableData, match="patient-on-two-sides: 1") as refusal:
+        found.require_usable()
+    assert "P1" not in str(refusal.value)
+
+
+def test_a_held_out_image_copied_into_training_stays_held_out(tmp_path):
+    picture(tmp_path / "train/x/1.png", "same")
+    picture(tmp_path / "val/x/1.png", "same")
+    (sample,) = check(tmp_path).samples
+    assert sample.split is Split.VALIDATION
+
+
+def test_without_classes_the_usual_spelling_names_the_class(tmp_path):
+    pictures(tmp_path, "a.png", "b.png", "c.png")
+    found = check(manifest(tmp_path, "path,label\na,BENIGN\nb,Benign\nc,Benign\n"))
+    assert found.summary()["classes"] == {"Benign": 3}
+
+
+def test_ambiguous_settings_are_refused(tmp_path):
+    with pytest.raises(DataError, match="differ by more than case"):
+        check(tmp_path, ["benign", "Benign"])
+    with pytest.raises(DataError, match="mapped to two classes"):
+        check(tmp_path, labels={"ca": "benign", "CA": "malignant"})
+    with pytest.raises(ValidationError, match="'MRN' is not one of path, label"):
+        DataSource(path=tmp_path, columns={"MRN": "patient"})
+
+
+def test_imports_stay_light():
+    script = (
+        "import sys, fedsilo.data.source, fedsilo_cli.data\n"
+        "assert not {'numpy', 'PIL'} & set(sys.modules)\n"
+        "import fedsilo.data.check, fedsilo.data.split, fedsilo.data.synthetic\n"
+        "assert not {'torch', 'timm', 'grpc'} & set(sys.modules)\n"
+    )
+    assert subprocess.run([sys.executable, "-c", script]).returncode == 0

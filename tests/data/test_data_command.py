@@ -1,0 +1,61 @@
+import json
+import os
+
+import pytest
+from typer.testing import CliRunner
+
+from data.pictures import manifest, picture, pictures
+from fedsilo_cli.data import app
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, [str(argument) for argument in arguments])
+
+
+def test_generated_data_passes_the_check(tmp_path):
+    assert (
+        "12 synthetic" in run("generate", tmp_path, "--patients=4", "--images-per-patient=3").stdout
+    )
+    result = run("check", tmp_path, "--classes", "malignant, benign", "-o", "json")
+    summary = json.loads(result.stdout)
+    assert result.exit_code == 0
+    assert (summary["images"], summary["patients"], summary["problems"]) == (12, 4, [])
+    assert list(summary["classes"].items()) == [("malignant", 6), ("benign", 6)]
+
+
+def test_mappings_make_a_hospitals_manifest_usable(tmp_path):
+    pictures(tmp_path, "1.png")
+    manifest(tmp_path, "path;Befund\n1.png;gutartig\n")
+    options = ["--classes=benign,malignant", "--column", "label=Befund"]
+    refused = run("check", tmp_path, *options)
+    assert refused.exit_code == 1
+    assert f"row 2: {tmp_path}/1.png: 'gutartig'" in refused.stdout
+    assert run("check", tmp_path, *options, "--label", "gutartig=benign").exit_code == 0
+
+
+def test_a_test_set_that_overlaps_is_refused(tmp_path):
+    pictures(tmp_path, "1.png", "2.png")
+    picture(tmp_path / "3.png", "same")
+    picture(tmp_path / "4.png", "same")
+    train = manifest(tmp_path, "path,label,patient\n1.png,a,007\n3.png,a,8\n", "train.csv")
+    test = manifest(tmp_path, "path,label,patient\n2.png,a,7\n4.png,a,9\n", "test.csv")
+    result = run("check", train, "--test", test, "-o", "json")
+    summary = json.loads(result.stdout)
+    assert (result.exit_code, summary["usable"], summary["test"]["images"]) == (1, False, 2)
+    assert {problem["kind"]: problem["cases"] for problem in summary["problems"]} == {
+        "patient-on-two-sides": ["7"],
+        "image-on-two-sides": [f"{tmp_path}/4.png is {tmp_path}/3.png"],
+    }
+
+
+@pytest.mark.parametrize("option", ["--column=label", "--column=MRN=patient", "--classes=a,,b"])
+def test_a_mistyped_option_is_a_usage_error(tmp_path, option):
+    assert run("check", tmp_path, option).exit_code == 2
+
+
+def test_a_file_name_that_is_not_text_is_printed(tmp_path):
+    try:
+        picture(tmp_path / "a" / os.fsdecode(b"b\xf6se.png"))
+    except OSError:
+        pytest.skip("this file system holds only UTF-8 names")
+    assert "b\\udcf6se.png" in run("check", tmp_path).stdout
