@@ -120,7 +120,7 @@ def test_labels_that_differ_in_a_sign_stay_apart(folder):
 def test_one_hot_ground_truth_in_isics_folders(tmp_path):
     pictures(tmp_path, "Input/ISIC_1.jpg", "Input/ISIC_2.jpg", "Input/ISIC_3.jpg")
     (tmp_path / "Truth").mkdir()
-    text = "image,MEL,NV,Remarks\nISIC_1,1.0,0.0,\nISIC_2,0.0E+00,1.0E+00,hair\nISIC_3,,,\n"
+    text = "image,MEL,NV,Remarks\nISIC_1,1.0,0.0,\nISIC_2,0E-01,1.0E+00,hair\nISIC_3,,,\n"
     manifest(tmp_path / "Truth", text, "ISIC2018_Task3_Training_GroundTruth.csv")
     found = check(tmp_path, ["mel", "nv"])
     assert labels(found) == {"ISIC_1.jpg": "mel", "ISIC_2.jpg": "nv", "ISIC_3.jpg": None}

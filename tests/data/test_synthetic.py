@@ -14,12 +14,10 @@ def test_the_classes_can_be_learnt_but_not_perfectly(tmp_path):
     assert found.problems == []
     assert found.summary()["classes"] == {"benign": 192, "malignant": 192}
     pixels = np.stack([np.asarray(Image.open(sample.path)) for sample in found.samples])
-    red = pixels[..., 0].reshape(len(pixels), -1)
-    # Dividing by the background takes out the patient's stain.
-    nuclei = (red < 0.8 * np.quantile(red, 0.75, axis=1, keepdims=True)).mean(axis=1)
+    shades = np.hstack(np.quantile(pixels, [0.02, 0.1, 0.25, 0.5, 0.75, 0.98], axis=(1, 2)))
     scores = cross_val_score(
         LogisticRegression(max_iter=1000),
-        100 * nuclei[:, None],
+        (shades - shades.mean(axis=0)) / shades.std(axis=0),
         [sample.label for sample in found.samples],
         groups=[sample.patient for sample in found.samples],
         cv=GroupKFold(4),

@@ -21,18 +21,17 @@ _SPLITS = {
 _SEPARATORS = re.compile(r"[\s_]+|(?<=\w)-(?=\w)")
 _TYPOGRAPHY = str.maketrans("\u2018\u2019\u2010\u2013\u2014\u2212\u00d7", "''----x")
 # Not three decimals, which may be a group of thousands.
-_NUMBER = re.compile(r"-?\d{1,9}[.,](?:\d\d?|\d{4,18})|-?\d(?:[.,]\d{1,18})?e\+0\d")
+_NUMBER = re.compile(r"-?\d{1,9}[.,](?:\d\d?|\d{4,18})|-?\d(?:[.,]\d{1,18})?e[+-]0\d")
 _MAGNIFICATION = re.compile(r"(?:x ?)?([1-9]\d{0,5})(?:[.,]00?)?(?: ?x)?")
 
 
 @lru_cache(maxsize=4096)
 def fold(word: str) -> str:
     """The form in which 'Ductal Carcinoma' equals 'ductal_carcinoma', and '1.0' equals '1'."""
-    word = unicodedata.normalize("NFKC", word).casefold().translate(_TYPOGRAPHY)
-    word = _SEPARATORS.sub(" ", word).strip()
+    word = unicodedata.normalize("NFKC", word).casefold().translate(_TYPOGRAPHY).strip()
     if _NUMBER.fullmatch(word) and (number := float(word.replace(",", "."))).is_integer():
         return str(int(number))
-    return word
+    return _SEPARATORS.sub(" ", word).strip()
 
 
 def split_named(word: str) -> Split | None:
