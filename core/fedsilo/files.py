@@ -1,11 +1,14 @@
-"""Writing files so that a crash or a full disk never leaves half of one."""
+"""Files that a crash, a full disk or a second program cannot spoil."""
 
+import fcntl
 import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
+
+from fedsilo.errors import FedsiloError
 
 
 @contextmanager
@@ -38,3 +41,24 @@ def replacing(path: Path, *, durable: bool = True, mode: int = 0o600) -> Iterato
 def write_file(path: Path, content: bytes, *, durable: bool = True, mode: int = 0o600) -> None:
     with replacing(path, durable=durable, mode=mode) as file:
         file.write(content)
+
+
+def read_pieces(file: IO[bytes], size: int, offset: int = 0) -> Iterator[bytes]:
+    """Leaves the file's position alone, so several readers may share it."""
+    while piece := os.pread(file.fileno(), size, offset):
+        yield piece
+        offset += len(piece)
+
+
+@contextmanager
+def exclusively(folder: Path) -> Iterator[None]:
+    """Claim a private folder for this process. What a killed one left half written is removed."""
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with (folder / ".lock").open("w") as lock:
+        try:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise FedsiloError(f"Another fedsilo process is using {folder}.") from None
+        for partial in folder.rglob(".*.partial"):
+            partial.unlink(missing_ok=True)
+        yield

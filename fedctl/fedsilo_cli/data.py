@@ -40,22 +40,22 @@ def data_source(path: Path, columns: list[str] | None, labels: list[str] | None)
 
     try:
         return DataSource(
-            path=path, columns=_pairs("--column", columns), labels=_pairs("--label", labels)
+            path=path, columns=pairs("--column", columns), labels=pairs("--label", labels)
         )
     except ValidationError as error:
         reason = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise typer.BadParameter(reason, param_hint="--column") from None
 
 
-def _pairs(option: str, values: list[str] | None) -> dict[str, str]:
-    pairs: dict[str, str] = {}
+def pairs(option: str, values: list[str] | None) -> dict[str, str]:
+    found: dict[str, str] = {}
     for value in values or ():
         left, equals, right = (part.strip() for part in value.partition("="))
         if not equals:
             raise typer.BadParameter(f"{value!r} has no '='", param_hint=option)
-        if pairs.setdefault(left, right) != right:
+        if found.setdefault(left, right) != right:
             raise typer.BadParameter(f"{left!r} is given twice", param_hint=option)
-    return pairs
+    return found
 
 
 def check_with_progress(

@@ -3,7 +3,7 @@
 import typer
 
 from fedsilo.errors import FedsiloError
-from fedsilo_cli import data
+from fedsilo_cli import data, simulate, use_model
 from fedsilo_cli.output import stderr
 
 app = typer.Typer(
@@ -11,6 +11,9 @@ app = typer.Typer(
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
+app.command()(simulate.simulate)
+app.command()(use_model.evaluate)
+app.command()(use_model.predict)
 app.add_typer(data.app, name="data")
 
 

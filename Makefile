@@ -1,0 +1,57 @@
+# Every target sets up what it needs, in .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+READY := .venv/.ready
+
+# make demo DATA=path [JOB=examples/ham10000.yaml ARGS="--silo-by dataset"]
+DATA ?=
+JOB ?= $(if $(wildcard $(DATA)/[Hh][Aa][Mm]10000_metadata*),examples/ham10000.yaml,examples/demo.yaml)
+ARGS ?= --silos 4
+OUT ?= runs/$(if $(DATA),$(basename $(notdir $(abspath $(DATA)))),demo)
+
+.PHONY: install demo test lint format proto pins bench-sum bench-recipe
+
+install: $(READY)
+
+$(READY): pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: $(READY) $(if $(DATA),,runs/synthetic/manifest.csv)
+	$(BIN)/fedctl simulate $(JOB) --data "$(or $(DATA),runs/synthetic)" $(ARGS) --compare --out "$(OUT)"
+
+runs/synthetic/manifest.csv: | $(READY)
+	$(BIN)/fedctl data generate runs/synthetic
+
+test: $(READY)
+	$(BIN)/pytest
+
+lint: $(READY)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+format: $(READY)
+	$(BIN)/ruff check --fix .
+	$(BIN)/ruff format .
+
+proto: $(READY)
+	$(BIN)/python -m grpc_tools.protoc -Iproto --python_out=core --pyi_out=core proto/fedsilo/v1/*.proto
+
+# Pins what .venv holds now. torch's own requirements pin its CUDA libraries.
+pins:
+	{ echo "# Versions for development and for the image. Written by \`make pins\`."; \
+	  $(BIN)/pip freeze --exclude-editable | grep -viE '^(nvidia-|cuda-|triton)'; } > constraints.txt
+
+.peers/nvflare/.ready: benchmarks/nvflare-requirements.txt
+	$(PYTHON) -m venv .peers/nvflare
+	.peers/nvflare/bin/pip install --quiet --requirement $<
+	touch $@
+
+bench-sum: $(READY) .peers/nvflare/.ready
+	$(BIN)/python benchmarks/secure_sum.py --nvflare-python .peers/nvflare/bin/python
+
+bench-recipe: $(READY)
+	$(BIN)/python benchmarks/recipe.py "$(DATA)"

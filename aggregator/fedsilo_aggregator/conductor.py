@@ -1,0 +1,302 @@
+"""Leads a job from enlistment to its released model. A state machine with no I/O.
+
+Whoever drives it saves `record` whenever `unsaved` is set, before any silo sees new notices.
+"""
+
+import logging
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from fedsilo.errors import ReportableError
+from fedsilo.metrics.scores import headline
+from fedsilo.secure_sum import snapshot
+from fedsilo.secure_sum.attempt import Attempt
+from fedsilo.secure_sum.charter import Charter, Member, decode, offer
+from fedsilo.secure_sum.errors import ProtocolViolation
+from fedsilo.secure_sum.findings import Findings
+from fedsilo.secure_sum.plan import Kind, Plan, Step
+from fedsilo.secure_sum.tally import Stage, Tally
+from fedsilo.spec.settings import AggregatorSettings
+from fedsilo.v1 import secure_sum_pb2 as pb
+from fedsilo.v1.federation_pb2 import Empty, Notice, Posting
+from fedsilo.wire import blobs
+from fedsilo_aggregator.errands import Errand
+from fedsilo_aggregator.record import Record, RoundRecord
+from fedsilo_aggregator.roll import Roll
+
+log = logging.getLogger(__name__)
+
+_MOST_DISAGREEMENTS = 3
+_LONGEST_PAUSE = 10
+_MOST_MESSAGE_CHARACTERS = 600
+
+
+@dataclass
+class StepEffort:
+    """What the open step has cost so far."""
+
+    began: float | None = None
+    attempts: int = 0
+    disagreements: int = 0
+    last_failure: str = ""
+    retry_at: float = 0
+    distrusted: set[str] = field(default_factory=set)
+    bytes_up: Counter[str] = field(default_factory=Counter)
+    bytes_down: Counter[str] = field(default_factory=Counter)
+
+
+class Conductor:
+    def __init__(
+        self, settings: AggregatorSettings, record: Record, start_digest: bytes, now: float
+    ) -> None:
+        self.terms = settings.terms
+        self.job = offer(settings.uid, settings.name, self.terms)
+        self.record = record
+        self.unsaved = False
+        self.charter = Charter(pb.Charter.FromString(record.charter)) if record.charter else None
+        self.certificate = pb.Certificate.FromString(record.certificate)
+        members = list(self.charter.members) if self.charter else settings.members
+        self.roll = Roll(members, settings.absence_seconds, now)
+        self.enlistments: dict[str, pb.Signed] = {}
+        self.tally: Tally | None = None
+        self.effort = StepEffort()
+        self.snapshots: dict[str, Errand] = {}
+        self.model_errand: Errand | None = None
+        self._start_digest = start_digest
+        self._patience = self.terms.secure_sum.step_timeout_seconds
+        self._stage_deadline = now
+
+    @property
+    def plan(self) -> Plan:
+        return Plan(self.terms, self.record.census)
+
+    @property
+    def step(self) -> Step:
+        return self.plan.step(self.record.step)
+
+    @property
+    def outcome(self) -> pb.Outcome:
+        return pb.Outcome.FromString(self.certificate.outcome)
+
+    @property
+    def has_ended(self) -> bool:
+        released = self.record.model_round is not None and not self.record.model_owed
+        return released or self.record.failure is not None
+
+    def errands(self) -> list[Errand]:
+        return [*self.snapshots.values(), *([self.model_errand] if self.model_errand else [])]
+
+    def post(self, silo: str, posting: Posting) -> None:
+        match posting.WhichOneof("body"):
+            case "standing":
+                posting.standing.message = _tidy(posting.standing.message)
+                self.roll.standings[silo] = posting.standing
+            case "enlistment" if self.charter is None:
+                if Member.enlisted(self.job, posting.enlistment).name != silo:
+                    raise ProtocolViolation(f"{silo} enlisted under another silo's name")
+                self.enlistments[silo] = posting.enlistment
+            case "attempt" if self.tally:
+                if (kind := posting.attempt.WhichOneof("body")) in ("refusal", "abstention"):
+                    setattr(posting.attempt, kind, _tidy(getattr(posting.attempt, kind)))
+                self.tally.post(silo, posting.attempt)
+            case "snapshot_request":
+                self._request_snapshot(silo, posting.snapshot_request)
+
+    def model_received(self) -> None:
+        self.model_errand = None
+        self.record.model_owed = False
+        self.unsaved = True
+
+    def fail(self, reason: str) -> None:
+        log.error("The job failed: %s", reason)
+        self.record.failure = reason
+        self.tally = self.model_errand = None
+        self.unsaved = True
+
+    def tick(self, now: float) -> None:
+        """Go as far as the postings so far and the time allow."""
+        if self.charter is None and not self.has_ended:
+            self._draw_up_charter()
+        while self.charter and not self.has_ended and self._lead(self.charter, now):
+            pass
+        present = self.roll.present(now)
+        for errand in self.errands():
+            errand.assign(self.certificate.signatures, present, now, self._patience)
+
+    def notices(self, silo: str) -> Iterator[tuple[object, Notice]]:
+        """All that the silo should know now, in order. The key of a notice stays the same."""
+        if self.charter:
+            yield "charter", Notice(charter=self.charter.message)
+        if self.certificate.outcome:
+            yield self.certificate.outcome[:64], Notice(certificate=self.certificate)
+        if self.tally:
+            number = self.tally.attempt.number
+            yield number, Notice(opening=self.tally.attempt.opening)
+            for index, notice in enumerate(self.tally.notices(silo)):
+                yield (number, index), Notice(attempt=notice)
+        for errand in self.errands():
+            if errand.runner == silo and not errand.delivered:
+                yield errand.blob, errand.notice
+        if (awaited := self.snapshots.get(silo)) and awaited.delivered:
+            yield awaited.blob, Notice(snapshot_ready=awaited.blob)
+        if self.has_ended:
+            yield "ended", Notice(ended=Empty())
+
+    def _draw_up_charter(self) -> None:
+        if len(self.enlistments) < len(self.roll.members):
+            return None
+        enlistments = [self.enlistments[name] for name in self.roll.members]
+        message = pb.Charter(job=self.job, enlistments=enlistments, start_digest=self._start_digest)
+        try:
+            charter = Charter(message)
+        except ReportableError as error:
+            return self.fail(str(error))
+        if objection := charter.objection(charter.members):
+            return self.fail(f"{objection}. Add silos, or use fewer of its images.")
+        self.charter = charter
+        self.record.charter = message.SerializeToString()
+        self.unsaved = True
+        log.info("All silos have enlisted. %s", charter.quorum)
+        return None
+
+    def _lead(self, charter: Charter, now: float) -> bool:
+        """Make one move, and say whether another may follow."""
+        if self.record.model_owed:
+            step = self.outcome.step
+            self.model_errand = self.model_errand or Errand(
+                blobs.model(step), Notice(model_wanted=step), blobs.MAX_BYTES
+            )
+            return False
+        if self.tally is None:
+            awaits_approval = self.record.attempt == 0 and self.roll.undecided(now)
+            if awaits_approval or now < self.effort.retry_at:
+                return False
+            self._open(charter, now)
+            return True
+        tally, stage = self.tally, self.tally.stage
+        tally.advance(self.roll.present(now), late=now > self._stage_deadline)
+        if tally.stage is stage:
+            return False
+        self._stage_deadline = now + self._patience
+        match tally.stage:
+            case Stage.UNLOCK if tally.attempt.holds_data:
+                self.record.pinned = tally.contributors
+                self.unsaved = True
+            case Stage.CERTIFIED:
+                self._finish_step(tally, now)
+            case Stage.FAILED:
+                self._retry(tally, now)
+            case Stage.HOPELESS:
+                self._give_up(tally.failure)
+        return True
+
+    def _open(self, charter: Charter, now: float) -> None:
+        self.record.attempt += 1
+        self.unsaved = True
+        self.effort.attempts += 1
+        if self.effort.began is None:
+            self.effort.began = now
+        opening = pb.Opening(step=self.record.step, attempt=self.record.attempt)
+        attempt = Attempt(
+            charter, opening, self.plan.layout(self.step), self.outcome.checkpoint_digest
+        )
+        self.tally = Tally(attempt, self.record.pinned, self.effort.distrusted)
+        self._stage_deadline = now + self._patience
+
+    def _retry(self, tally: Tally, now: float) -> None:
+        effort = self.effort
+        refusals = "; ".join(f"{silo}: {why}" for silo, why in sorted(tally.refused.items()))
+        effort.last_failure = f"{tally.failure} ({refusals})" if refusals else tally.failure
+        log.warning("Attempt %d at %s failed: %s", effort.attempts, self.step, effort.last_failure)
+        # One accuser is not enough, or any silo could shut another out.
+        effort.distrusted |= {s for s, n in Counter(tally.blamed.values()).items() if n > 1}
+        effort.disagreements += tally.disagreed
+        effort.retry_at = now + min(_LONGEST_PAUSE, 0.1 * 2 ** min(effort.attempts - 1, 10))
+        self.tally = None
+        if effort.disagreements >= _MOST_DISAGREEMENTS:
+            cause = "starting weights" if self.step.kind is Kind.CENSUS else "results"
+            self._give_up(f"the silos' {cause} differ")
+
+    def _give_up(self, reason: str) -> None:
+        """Skip to the end, and keep the last agreed model."""
+        reason = f"The step {self.step} cannot finish: {reason}."
+        done = self.outcome.step if self.record.rounds else None
+        ends = [s for s in self.plan.after(done) if s.number > self.record.step]
+        if not ends:
+            return self.fail(reason)
+        log.warning("%s The job ends with the last agreed model.", reason)
+        self.record.ended_early = self.record.ended_early or reason
+        return self._move_to(ends[0])
+
+    def _move_to(self, step: Step) -> None:
+        self.record.step = step.number
+        self.record.pinned = []
+        self.unsaved = True
+        self.tally = None
+        self.effort = StepEffort()
+
+    def _finish_step(self, tally: Tally, now: float) -> None:
+        step = self.step
+        outcome = decode(pb.Outcome, tally.certificate.outcome)
+        try:
+            self._note(step, outcome, Findings.model_validate_json(outcome.findings), now)
+        except (ValueError, KeyError, AssertionError):
+            return self.fail(f"The silos' report on {step} is malformed.")
+        self.certificate = tally.certificate
+        self.record.certificate = self.certificate.SerializeToString()
+        self.snapshots.clear()
+        every_round = step.kind is Kind.ROUND and self.terms.release == "everyRound"
+        self.record.model_owed = every_round or step.kind is Kind.CLOSE
+        log.info("Finished %s with %d contributors.", step, len(outcome.contributors))
+        return self._move_to(next(iter(self.plan.after(step.number)), step))
+
+    def _note(self, step: Step, outcome: pb.Outcome, findings: Findings, now: float) -> None:
+        record, effort = self.record, self.effort
+        match step.kind:
+            case Kind.CENSUS:
+                assert findings.census is not None
+                record.census = findings.census
+            case Kind.ROUND:
+                assert findings.train_loss is not None and findings.train_accuracy is not None
+                assert effort.began is not None
+                silos = list(outcome.contributors)
+                record.rounds.append(
+                    RoundRecord(
+                        round=step.round,
+                        contributors=silos,
+                        seconds=round(now - effort.began, 3),
+                        attempts=effort.attempts,
+                        bytes_up_per_silo=sum(effort.bytes_up[s] for s in silos) // len(silos),
+                        bytes_down_per_silo=sum(effort.bytes_down[s] for s in silos) // len(silos),
+                        train_loss=findings.train_loss,
+                        train_accuracy=findings.train_accuracy,
+                    )
+                )
+            case Kind.VALIDATION:
+                record.rounds[-1].validation = headline(findings.scores(self.plan, step))
+            case Kind.TEST:
+                record.scores = findings.scores(self.plan, step)
+            case Kind.CLOSE:
+                assert findings.model_round is not None
+                record.model_round = findings.model_round
+
+    def _request_snapshot(self, silo: str, request: pb.Signed) -> None:
+        if self.charter is None or self.record.census is None:
+            return
+        if request.sender != silo:
+            raise ProtocolViolation(f"{silo} asked for a snapshot under another silo's name")
+        wanted = snapshot.read_request(self.charter, request).checkpoint_digest
+        known = self.snapshots.get(silo)
+        blob = blobs.snapshot(request)
+        if wanted == self.outcome.checkpoint_digest and (known is None or known.blob != blob):
+            # Two models, the current and the best, of at most 8 bytes a value.
+            values = sum(field.size for field in self.record.census.trained)
+            self.snapshots[silo] = Errand(
+                blob, Notice(snapshot_wanted=request), 17 * values + 2**24
+            )
+
+
+def _tidy(message: str) -> str:
+    """A silo's words end up in logs and on screens."""
+    return "".join(c if c.isprintable() else " " for c in message[:_MOST_MESSAGE_CHARACTERS])

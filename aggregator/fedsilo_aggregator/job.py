@@ -1,0 +1,169 @@
+"""Drives the conductor: its clock, its record on disk, and the files that go with its state."""
+
+import asyncio
+import json
+import logging
+import time
+from pathlib import Path
+
+from fedsilo.changes import Changes
+from fedsilo.errors import ReportableError
+from fedsilo.files import write_file
+from fedsilo.learning.release import CONFIG_FILE, RESULT_FILE, WEIGHTS_FILE
+from fedsilo.secure_sum.errors import ProtocolViolation
+from fedsilo.spec.settings import AggregatorSettings
+from fedsilo.v1.federation_pb2 import Posting
+from fedsilo.wire import blobs
+from fedsilo_aggregator import progress
+from fedsilo_aggregator.conductor import Conductor
+from fedsilo_aggregator.models import START_FILE, accept_model, prepare_start
+from fedsilo_aggregator.record import Record
+from fedsilo_aggregator.spool import Spool
+
+log = logging.getLogger(__name__)
+
+_TICK_SECONDS = 0.1
+
+
+class NoSuchBlob(ReportableError):
+    def __init__(self) -> None:
+        super().__init__("that content is not, or no longer, part of the job")
+
+
+class Job:
+    def __init__(self, settings: AggregatorSettings) -> None:
+        self._folder = settings.state
+        self._released = settings.state / "model"
+        record = Record.load(self._folder, settings.uid)
+        start_digest = b""
+        try:
+            if not record.charter and not record.failure:
+                start_digest = prepare_start(settings)
+        except ReportableError as error:
+            record.failure = str(error)
+        self.conductor = Conductor(settings, record, start_digest, time.monotonic())
+        self.spool = Spool(self._folder / "spool")
+        # Announced only once the record is on disk, which is when notices may go out.
+        self.news = Changes()
+        self._shown: object = None
+        self._sums: dict[str, asyncio.Task[None]] = {}
+        self._fault: BaseException | None = None
+
+    async def keep_time(self) -> None:
+        while self._fault is None:
+            self.settle()
+            await asyncio.sleep(_TICK_SECONDS)
+        raise self._fault
+
+    @property
+    def is_saved(self) -> bool:
+        return not self.conductor.unsaved
+
+    def settle(self) -> None:
+        conductor = self.conductor
+        conductor.tick(time.monotonic())
+        if conductor.unsaved:
+            if conductor.has_ended and not conductor.record.failure:
+                content = json.dumps(progress.result(conductor), indent=1).encode()
+                write_file(self._released / RESULT_FILE, content)
+            conductor.record.save(self._folder)
+            conductor.unsaved = False
+        tally = conductor.tally
+        errands = [(errand.blob, errand.runner, errand.delivered) for errand in conductor.errands()]
+        record = conductor.record
+        shown = (tally, tally and tally.stage, errands, len(record.charter), conductor.has_ended)
+        if shown != self._shown:
+            self._shown = shown
+            self._tend_spool()
+            self.news.announce()
+
+    async def post(self, silo: str, posting: Posting) -> None:
+        self.conductor.effort.bytes_up[silo] += posting.ByteSize()
+        try:
+            if posting.HasField("delivered"):
+                await self._take_delivery(silo, posting.delivered)
+            elif not posting.attempt.HasField("contribution") or await self._is_whole(
+                silo, posting
+            ):
+                self.conductor.post(silo, posting)
+        finally:
+            self.settle()
+
+    def room_for(self, silo: str, blob: str) -> int:
+        """The most bytes that the silo may send under this name."""
+        tally = self.conductor.tally
+        if tally and blob == blobs.upload(tally.attempt.number) and tally.wants_upload(silo):
+            return tally.attempt.upload_bytes
+        for errand in self.conductor.errands():
+            if (errand.blob, errand.runner, errand.delivered) == (blob, silo, False):
+                return errand.most_bytes
+        raise NoSuchBlob
+
+    async def locate(self, silo: str, blob: str) -> Path:
+        """Where the content is that the silo may fetch under this name."""
+        awaited = self.conductor.snapshots.get(silo)
+        if awaited and awaited.delivered and awaited.blob == blob:
+            return self.spool.path(blob, awaited.runner or "")
+        if blob in self._sums:
+            await asyncio.wait([self._sums[blob]])
+            return self.spool.path(blob)
+        if blob == blobs.START:
+            return self._folder / START_FILE
+        raise NoSuchBlob
+
+    def released(self, name: str) -> Path:
+        if name not in (WEIGHTS_FILE, CONFIG_FILE, RESULT_FILE):
+            raise NoSuchBlob
+        return self._released / name
+
+    async def _is_whole(self, silo: str, posting: Posting) -> bool:
+        """False for a contribution that is late or repeated."""
+        blob = blobs.upload(posting.attempt.attempt)
+        try:
+            if self.room_for(silo, blob) == self.spool.size(blob, silo):
+                digest = await asyncio.to_thread(self.spool.digest, blob, silo)
+                if digest == posting.attempt.contribution.upload_digest:
+                    return True
+        except (NoSuchBlob, FileNotFoundError):
+            return False
+        raise ProtocolViolation("the upload is not whole")
+
+    async def _take_delivery(self, silo: str, blob: str) -> None:
+        conductor = self.conductor
+        errand = next((e for e in conductor.errands() if (e.blob, e.runner) == (blob, silo)), None)
+        if errand is None:
+            return
+        if errand is not conductor.model_errand:
+            errand.delivered = True
+            return
+        assert conductor.record.census is not None
+        upload, signed = self.spool.path(blob, silo), conductor.outcome.model_digest
+        try:
+            await asyncio.to_thread(
+                accept_model, upload, signed, conductor.record.census, self._released
+            )
+        except ProtocolViolation as violation:
+            log.warning("From %s: %s", silo, violation)
+            errand.dismiss_runner()
+            raise
+        if errand is conductor.model_errand:
+            conductor.model_received()
+
+    def _tend_spool(self) -> None:
+        tally = self.conductor.tally
+        wanted = {errand.blob for errand in self.conductor.errands()}
+        if tally:
+            upload, total = blobs.upload(tally.attempt.number), blobs.total(tally.attempt.number)
+            wanted |= {upload, total}
+            if tally.contributors and total not in self._sums:
+                adding = asyncio.to_thread(self.spool.add, upload, tally.contributors, total)
+                self._sums[total] = asyncio.create_task(adding)
+                self._sums[total].add_done_callback(self._check_sum)
+        self._sums = {blob: adding for blob, adding in self._sums.items() if blob in wanted}
+        self.spool.keep_only(wanted)
+
+    def _check_sum(self, adding: asyncio.Task[None]) -> None:
+        """The uploads of a finished attempt may vanish first. Any other fault is the disk's."""
+        fault = None if adding.cancelled() else adding.exception()
+        if fault and adding in self._sums.values():
+            self._fault = fault

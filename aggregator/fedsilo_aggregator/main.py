@@ -1,0 +1,31 @@
+"""`fedsilo-aggregator SETTINGS`."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+
+from fedsilo.identity.credentials import Credentials
+from fedsilo.program import run_program
+from fedsilo.spec.settings import AggregatorSettings
+from fedsilo.wire.server import serving
+from fedsilo_aggregator.job import Job
+from fedsilo_aggregator.services import CoordinatorCalls, SiloCalls
+
+log = logging.getLogger(__name__)
+
+
+async def serve(
+    settings: AggregatorSettings, on_listening: Callable[[int], object] = lambda _: None
+) -> None:
+    """Goes on serving after the job ends, so that its model can be fetched."""
+    job = Job(settings)
+    services = [SiloCalls(job).handler(), CoordinatorCalls(job).handler()]
+    credentials = partial(Credentials.read, settings.credentials)
+    async with serving(settings.listen, credentials, services) as port:
+        log.info("Aggregating the job %s on port %d.", settings.name, port)
+        on_listening(port)
+        await job.keep_time()
+
+
+def main() -> None:
+    run_program("Run one job's aggregator.", AggregatorSettings, serve)

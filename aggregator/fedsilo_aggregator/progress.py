@@ -1,0 +1,142 @@
+"""The conductor's state in words and figures, for people."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from fedsilo.secure_sum.plan import Kind
+from fedsilo.secure_sum.tally import Stage
+from fedsilo.spec.progress import Phase, Progress, QuorumFigures, SiloProgress, SiloState
+from fedsilo.v1.federation_pb2 import Standing
+from fedsilo_aggregator.conductor import Conductor
+
+_STATES = {
+    Standing.STATE_AWAITING_APPROVAL: SiloState.AWAITING_APPROVAL,
+    Standing.STATE_QUEUED: SiloState.QUEUED,
+    Standing.STATE_READY: SiloState.READY,
+    Standing.STATE_BLOCKED: SiloState.BLOCKED,
+    Standing.STATE_REJECTED: SiloState.REJECTED,
+}
+_SHOWN_SCORES = ("accuracy", "patientAccuracy", "balancedAccuracy", "auc", "f1", "kappa")
+_ROUNDS_FOR_ESTIMATE = 5
+_NAMES_SHOWN = 5
+
+
+def describe(conductor: Conductor, now: float) -> Progress:
+    record, charter = conductor.record, conductor.charter
+    silos = [_silo(conductor, name) for name in conductor.roll.members]
+    phase, message = _situation(conductor, silos, now)
+    validated = [r.validation for r in record.rounds[-2:] if r.validation]
+    # The first round also pays for the features.
+    recent = (record.rounds[1:] or record.rounds)[-_ROUNDS_FOR_ESTIMATE:]
+    seconds_left = None
+    if recent and phase is Phase.RUNNING:
+        rounds_left = conductor.terms.rounds - len(record.rounds)
+        seconds_left = round(rounds_left * sum(r.seconds for r in recent) / len(recent))
+    return Progress(
+        phase=phase,
+        message=message,
+        round=len(record.rounds),
+        rounds=conductor.terms.rounds,
+        seconds_left=seconds_left,
+        charter=charter.digest.hex() if charter else None,
+        quorum=QuorumFigures.model_validate(charter.quorum.summary()) if charter else None,
+        train_loss=record.rounds[-1].train_loss if record.rounds else None,
+        validation=_shown(validated[-1] if validated else {}),
+        test=_shown(record.scores or {}),
+        silos=silos,
+    )
+
+
+def _shown(scores: Mapping[str, Any]) -> dict[str, float]:
+    return {name: scores[name] for name in _SHOWN_SCORES if scores.get(name) is not None}
+
+
+def _silo(conductor: Conductor, name: str) -> SiloProgress:
+    standing, tally = conductor.roll.standings[name], conductor.tally
+    state, message = _STATES.get(standing.state, SiloState.PREPARING), standing.message
+    if conductor.has_ended and name in conductor.certificate.signatures:
+        state, message = SiloState.DONE, ""
+    elif not conductor.roll.is_connected(name) and state is not SiloState.REJECTED:
+        state, message = SiloState.OFFLINE, ""
+    elif state is SiloState.READY and tally:
+        if reason := tally.abstained.get(name) or tally.refused.get(name):
+            state, message = SiloState.SITTING_OUT, reason
+        elif name in conductor.snapshots:
+            state = SiloState.CATCHING_UP
+        elif tally.stage is Stage.UPLOAD and name in tally.awaited():
+            state = SiloState.WORKING
+    member = conductor.charter.members[name] if conductor.charter else None
+    return SiloProgress(
+        name=name,
+        state=state,
+        message=message,
+        fingerprint=member and member.fingerprint,
+        images=member and member.weight,
+    )
+
+
+def _situation(
+    conductor: Conductor, silos: Sequence[SiloProgress], now: float
+) -> tuple[Phase, str]:
+    record, tally = conductor.record, conductor.tally
+
+    def waiting_for(names: Sequence[str]) -> str:
+        listed = [f"{silo.name} ({silo.state})" for silo in silos if silo.name in names]
+        more = f" and {len(listed) - _NAMES_SHOWN} more" if len(listed) > _NAMES_SHOWN else ""
+        return f"Waiting for {', '.join(listed[:_NAMES_SHOWN])}{more}."
+
+    if record.failure:
+        return Phase.FAILED, record.failure
+    if conductor.has_ended:
+        kept = f"The model of round {record.model_round} is ready."
+        if record.ended_early:
+            return Phase.ENDED_EARLY, f"{record.ended_early} {kept}"
+        return Phase.SUCCEEDED, kept
+    if conductor.charter is None:
+        missing = [name for name in conductor.roll.members if name not in conductor.enlistments]
+        return Phase.ENLISTING, waiting_for(missing)
+    if record.attempt == 0:
+        return Phase.APPROVING, waiting_for(conductor.roll.undecided(now))
+    present = conductor.roll.present(now)
+    absent = [name for name in conductor.roll.members if name not in present]
+    if record.model_owed:
+        if present & set(conductor.certificate.signatures):
+            return Phase.RUNNING, "Fetching the model."
+        return Phase.WAITING, f"No silo is there to send the model. {waiting_for(absent)}"
+    if tally is None:
+        return Phase.WAITING, f"Trying again: {conductor.effort.last_failure}."
+    if tally.stage is Stage.OPEN and absent and not present & set(tally.awaited()):
+        return Phase.WAITING, f"Too few silos are there. {waiting_for(absent)}"
+    step = conductor.step
+    return Phase.RUNNING, {
+        Kind.CENSUS: "Counting the images.",
+        Kind.ROUND: f"Training round {step.round}.",
+        Kind.VALIDATION: f"Validating round {step.round}.",
+        Kind.TEST: "Scoring on the test images.",
+        Kind.CLOSE: "Agreeing on the final model.",
+    }[step.kind]
+
+
+def result(conductor: Conductor) -> dict[str, Any]:
+    """The content of result.json."""
+    record, charter, census = conductor.record, conductor.charter, conductor.record.census
+    assert charter is not None and census is not None
+    return {
+        "formatVersion": 1,
+        "job": conductor.job.name,
+        "spec": conductor.terms.model_dump(mode="json"),
+        "seed": conductor.terms.training.seed,
+        "values": sum(field.size for field in census.trained),
+        "quorum": charter.quorum.summary(),
+        "silos": [
+            {"name": member.name, "images": member.weight, "fingerprint": member.fingerprint}
+            for member in charter.members.values()
+        ],
+        "classCounts": dict(zip(conductor.terms.classes, census.images["train"], strict=True)),
+        "modelRound": record.model_round,
+        "modelDigest": conductor.outcome.model_digest.hex(),
+        "endedEarly": record.ended_early,
+        "seconds": round(sum(r.seconds for r in record.rounds), 3),
+        "rounds": [r.model_dump(mode="json") for r in record.rounds],
+        "scores": {"federated": record.scores} if record.scores else {},
+    }

@@ -1,0 +1,44 @@
+"""Which silos are there, and what they say they are doing."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from fedsilo.v1.federation_pb2 import Standing
+
+_TAKING_PART = (Standing.STATE_UNSPECIFIED, Standing.STATE_READY, Standing.STATE_QUEUED)
+
+
+class Roll:
+    def __init__(self, members: Sequence[str], absence_seconds: float, now: float) -> None:
+        self.members = sorted(members)
+        self.standings = {name: Standing() for name in self.members}
+        self._absence_seconds = absence_seconds
+        self._streams: Counter[str] = Counter()
+        # After a restart of the aggregator, everyone gets time to come back.
+        self._left_at = dict.fromkeys(self.members, now)
+
+    def arrive(self, silo: str) -> None:
+        self._streams[silo] += 1
+
+    def leave(self, silo: str, now: float) -> None:
+        self._streams[silo] -= 1
+        self._left_at[silo] = now
+
+    def is_connected(self, silo: str) -> bool:
+        return self._streams[silo] > 0
+
+    def reachable(self, now: float) -> set[str]:
+        """Connected, or cut off so lately that they are worth waiting for."""
+        return {
+            silo
+            for silo in self.members
+            if self.is_connected(silo) or now - self._left_at[silo] < self._absence_seconds
+        }
+
+    def present(self, now: float) -> set[str]:
+        return {silo for silo in self.reachable(now) if self.standings[silo].state in _TAKING_PART}
+
+    def undecided(self, now: float) -> list[str]:
+        """Those who may yet be ready for the first step, and are not."""
+        settled = (Standing.STATE_READY, Standing.STATE_QUEUED, Standing.STATE_REJECTED)
+        return sorted(s for s in self.reachable(now) if self.standings[s].state not in settled)

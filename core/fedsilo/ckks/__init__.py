@@ -1,0 +1,1 @@
+"""Secret-key CKKS with coefficient encoding, under keys that add up."""

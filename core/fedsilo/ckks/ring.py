@@ -1,0 +1,111 @@
+"""Products in Z_q[X] / (X^2048 + 1), by SEAL.
+
+TenSEAL's binding moves polynomials in and out only as files, so this module alone knows SEAL's
+serialisation format.
+"""
+
+import os
+import struct
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import numpy as np
+import zstandard
+from numpy.typing import NDArray
+from tenseal import sealapi
+
+Residues = NDArray[np.uint32]
+
+DEGREE = 2048
+# The most polynomials that SEAL lets one Ciphertext hold.
+BLOCKS_PER_PRODUCT = 16
+
+
+def _context() -> Any:
+    parameters = sealapi.EncryptionParameters(sealapi.SCHEME_TYPE.CKKS)
+    parameters.set_poly_modulus_degree(DEGREE)
+    parameters.set_coeff_modulus(sealapi.CoeffModulus.Create(DEGREE, [32]))
+    context = sealapi.SEALContext(parameters, False, sealapi.SEC_LEVEL_TYPE.TC128)
+    assert context.parameters_set()
+    return context
+
+
+CONTEXT = _context()
+MODULUS: int = CONTEXT.first_context_data().parms().coeff_modulus()[0].value()
+
+_EVALUATOR = sealapi.Evaluator(CONTEXT)
+_PARAMETERS_ID = struct.pack("<4Q", *CONTEXT.first_parms_id())
+# Magic number, header size and version; compression; two zero bytes; total size.
+_HEADER = struct.Struct("<5sB2xQ")
+_ZSTD = 2
+
+
+class SealFile:
+    """Carries objects to SEAL and back. One thread at a time."""
+
+    def __init__(self, descriptor: int, path: str) -> None:
+        self._descriptor = descriptor
+        self._path = path
+        self._zstd = zstandard.ZstdDecompressor()
+        sealapi.Plaintext().save(path)
+        self._magic = os.pread(descriptor, 5, 0)
+
+    def plaintext(self, values: Residues, kind: Any = sealapi.Plaintext) -> Any:
+        """A Plaintext, or with `kind` a SecretKey, from one polynomial in NTT form."""
+        return self._load(kind(), struct.pack("<Qd", values.size, 1.0), values)
+
+    def ciphertext(self, values: Residues, *, ntt_form: bool) -> Any:
+        fields = struct.pack("<BQQQdQ", ntt_form, values.size // DEGREE, DEGREE, 1, 1.0, 1)
+        return self._load(sealapi.Ciphertext(), fields, values)
+
+    def values(self, saved: Any, count: int) -> NDArray[np.int64]:
+        """The last `count` coefficients of a SEAL object."""
+        saved.save(self._path)
+        _, compression, size = _HEADER.unpack(os.pread(self._descriptor, _HEADER.size, 0))
+        body = os.pread(self._descriptor, size - _HEADER.size, _HEADER.size)
+        if compression == _ZSTD:
+            body = self._zstd.decompress(body, max_output_size=8 * count + (1 << 16))
+        return np.frombuffer(body, "<i8", count, len(body) - 8 * count)
+
+    def _load(self, target: Any, fields: bytes, values: Residues) -> Any:
+        array_size = _HEADER.size + 8 + 8 * values.size
+        size = _HEADER.size + len(_PARAMETERS_ID) + len(fields) + array_size
+        head = (
+            _HEADER.pack(self._magic, 0, size)
+            + _PARAMETERS_ID
+            + fields
+            + _HEADER.pack(self._magic, 0, array_size)
+            + struct.pack("<Q", values.size)
+        )
+        os.pwrite(self._descriptor, head, 0)
+        os.pwrite(self._descriptor, values.astype("<u8").data, len(head))
+        target.load(CONTEXT, self._path)
+        return target
+
+
+@contextmanager
+def seal_file() -> Iterator[SealFile]:
+    """Keys pass through this file, so on Linux it lives in memory only."""
+    if hasattr(os, "memfd_create"):
+        with os.fdopen(os.memfd_create("fedsilo-seal"), "rb") as memory:
+            yield SealFile(memory.fileno(), f"/proc/self/fd/{memory.fileno()}")
+    else:
+        with tempfile.NamedTemporaryFile() as private:
+            yield SealFile(private.fileno(), private.name)
+
+
+def products(factors: Iterator[Residues], key: Residues) -> Iterator[NDArray[np.int64]]:
+    """Multiply each run of 2 to 16 polynomials by `key`.
+
+    The inputs are in NTT form, where a uniform polynomial is just as uniform; the results are
+    coefficients.
+    """
+    with seal_file() as file:
+        multiplier = file.plaintext(key)
+        for polynomials in factors:
+            product = file.ciphertext(polynomials, ntt_form=True)
+            _EVALUATOR.multiply_plain_inplace(product, multiplier)
+            _EVALUATOR.transform_from_ntt_inplace(product)
+            yield file.values(product, polynomials.size)

@@ -1,0 +1,33 @@
+"""Random ring elements and noise, from AES-256 in counter mode."""
+
+import os
+
+import numpy as np
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+from numpy.typing import NDArray
+
+from fedsilo.ckks.ring import MODULUS, Residues
+
+# Noise is the number of ones in 128 random bits, less 64.
+NOISE_BOUND = 64
+NOISE_DEVIATION = 32**0.5
+
+
+class Sampler:
+    """Secret unless given a 32-byte `seed`, from which everyone draws the same values."""
+
+    def __init__(self, seed: bytes | None = None) -> None:
+        key = os.urandom(32) if seed is None else seed
+        self._stream = Cipher(algorithms.AES256(key), modes.CTR(bytes(16))).encryptor()
+
+    def uniform(self, count: int) -> Residues:
+        """Values below the modulus. Those at or above it are drawn again, so there is no bias."""
+        values = np.frombuffer(self._stream.update(bytes(4 * count)), "<u4")
+        if count and values.max() >= MODULUS:
+            kept = values[values < MODULUS]
+            return np.concatenate([kept, self.uniform(count - kept.size)])
+        return values
+
+    def noise(self, count: int) -> NDArray[np.int16]:
+        ones = np.bitwise_count(np.frombuffer(self._stream.update(bytes(16 * count)), np.uint64))
+        return (ones[:count] + ones[count:]).astype(np.int16) - np.int16(NOISE_BOUND)

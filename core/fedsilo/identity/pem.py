@@ -1,0 +1,26 @@
+"""Private keys as PEM."""
+
+from typing import TypeVar
+
+from cryptography.hazmat.primitives import serialization
+from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
+
+from fedsilo.errors import FedsiloError
+
+Key = TypeVar("Key")
+
+
+def key_to_pem(key: PrivateKeyTypes) -> bytes:
+    return key.private_bytes(
+        serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()
+    )
+
+
+def key_from_pem(pem: bytes, kind: type[Key]) -> Key:
+    try:
+        key = serialization.load_pem_private_key(pem, None)
+    except ValueError:
+        raise FedsiloError("A private key file is damaged. Restore it from a backup.") from None
+    if not isinstance(key, kind):
+        raise FedsiloError(f"Expected a key of type {kind.__name__}.")
+    return key

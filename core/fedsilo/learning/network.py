@@ -1,0 +1,146 @@
+"""A job's timm model, and the tensors of it that rounds change."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import timm
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from fedsilo.digests import Tensors, tensors_digest
+from fedsilo.errors import ReportableError
+from fedsilo.learning.head import Head
+from fedsilo.learning.release import FORMAT_VERSION
+from fedsilo.learning.weights import pretrained_config
+from fedsilo.spec.base import SpecError
+from fedsilo.spec.terms import Terms
+
+_STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
+_KEPT_SETTINGS = ("interpolation", "mean", "std", "crop_pct", "crop_mode", "classifier")
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+class Network:
+    """Give it timm's `pretrained` weights, or a whole `start` model, or neither for random."""
+
+    def __init__(
+        self, terms: Terms, *, pretrained: Path | None = None, start: Tensors | None = None
+    ) -> None:
+        self.config = _config(terms)
+        self.device = best_device()
+        torch.manual_seed(terms.training.seed)
+        self.model = _create(terms, self.config, pretrained).eval()
+        self.head = Head(self.model, _last_layers(self.model, len(terms.classes)))
+        self.is_frozen = terms.model.train == "head"
+        self._try_out()
+        if start is not None:
+            self._load_whole(start)
+        elif pretrained:
+            # Zeros are the same on every machine, and random numbers are not.
+            for parameter in self.head.parameters():
+                nn.init.zeros_(parameter)
+        if self.is_frozen:
+            self.model.requires_grad_(False)
+            self.head.requires_grad_(True)
+        self.model.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._tensors = self.model.state_dict()
+        self.weights = [name for name, p in self.model.named_parameters() if p.requires_grad]
+        buffers = [] if self.is_frozen else dict(self.model.named_buffers())
+        self.statistics = [name for name in buffers if name.endswith(_STATISTICS)]
+        self._frozen = self._tensors.keys() - {*self.weights, *self.statistics}
+
+    def trained(self) -> dict[str, NDArray[Any]]:
+        return {name: self._array(name) for name in (*self.weights, *self.statistics)}
+
+    def whole(self) -> dict[str, NDArray[Any]]:
+        return {name: self._array(name) for name in self._tensors}
+
+    def load(self, trained: Tensors) -> None:
+        for name, value in trained.items():
+            self._tensors[name].copy_(torch.tensor(value))
+
+    @cached_property
+    def frozen_digest(self) -> bytes:
+        return tensors_digest({name: self._array(name) for name in self._frozen})
+
+    def _array(self, name: str) -> NDArray[Any]:
+        array: NDArray[Any] = self._tensors[name].cpu().numpy().copy(order="C")
+        return array
+
+    def _load_whole(self, tensors: Tensors) -> None:
+        try:
+            self.model.load_state_dict({name: torch.tensor(v) for name, v in tensors.items()})
+        except RuntimeError:
+            raise ReportableError(
+                "The starting model does not fit the job's architecture and classes."
+            ) from None
+
+    def _try_out(self) -> None:
+        images = torch.randn(1, *self.config["pretrained_cfg"]["input_size"])
+        try:
+            with torch.no_grad():
+                self.head.verify(self.model, images) if self.is_frozen else self.model(images)
+        except (RuntimeError, AssertionError, ValueError) as error:
+            raise SpecError(
+                f"spec.model.imageSize: this model cannot take {images.shape[-1]} px. "
+                "Leave the field out."
+            ) from error
+
+
+def _config(terms: Terms) -> dict[str, Any]:
+    """The model's config.json. It alone fixes the architecture and the preprocessing."""
+    published = pretrained_config(terms.model.name)
+    side = terms.model.image_size
+    size = [3, side, side] if side else list(published.input_size)
+    settings = {name: getattr(published, name) for name in _KEPT_SETTINGS}
+    return {
+        "architecture": terms.model.name.partition(".")[0],
+        "num_classes": len(terms.classes),
+        "label_names": terms.classes,
+        "model_args": {"img_size": side} if side and published.fixed_input_size else {},
+        "pretrained_cfg": {
+            **{name: list(v) if isinstance(v, tuple) else v for name, v in settings.items()},
+            "input_size": size,
+            "fixed_input_size": published.fixed_input_size,
+        },
+        "fedsilo": {"formatVersion": FORMAT_VERSION},
+    }
+
+
+def _create(terms: Terms, config: dict[str, Any], pretrained: Path | None) -> nn.Module:
+    try:
+        model: nn.Module = timm.create_model(
+            terms.model.name,
+            pretrained=pretrained is not None,
+            pretrained_cfg_overlay={"file": str(pretrained), "custom_load": False},
+            num_classes=config["num_classes"],
+            **config["model_args"],
+        )
+    except Exception as error:
+        raise ReportableError(
+            f"timm cannot build {terms.model.name} from these weights at this image size "
+            f"({type(error).__name__})."
+        ) from error
+    return model
+
+
+def _last_layers(model: Any, classes: int) -> list[str]:
+    """The layers whose size depends on the number of classes."""
+    named = model.pretrained_cfg.get("classifier") or ()
+    roots = (named,) if isinstance(named, str) else tuple(named)
+    found = model.get_classifier()
+    classifiers = {
+        m for root in (found if isinstance(found, tuple) else [found]) for m in root.modules()
+    }
+    return [
+        name
+        for name, layer in model.named_modules()
+        if isinstance(layer, nn.Linear | nn.Conv2d)
+        and layer.weight.shape[0] == classes
+        and (name in roots or layer in classifiers)
+    ]

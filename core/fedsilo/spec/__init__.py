@@ -1,0 +1,1 @@
+"""What users write: the one source of validation, the CRDs and the reference page."""

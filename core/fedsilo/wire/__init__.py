@@ -1,0 +1,1 @@
+"""gRPC over mutual TLS. There is no other transport."""

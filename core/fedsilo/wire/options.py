@@ -1,0 +1,42 @@
+"""What both ends of a connection must agree on."""
+
+JOB_KEY = "fedsilo-job"
+SILO_KEY = "fedsilo-silo"
+
+CHUNK_BYTES = 1 << 20
+# The largest message is a certificate with the pooled test counts of a 100-class job.
+MAX_MESSAGE_BYTES = 16 << 20
+
+_PING_MS = 15_000
+
+# Both ends ping, so a NAT keeps an idle connection and a dead peer is noticed.
+_SHARED = (
+    ("grpc.max_receive_message_length", MAX_MESSAGE_BYTES),
+    ("grpc.keepalive_time_ms", _PING_MS),
+    ("grpc.keepalive_timeout_ms", _PING_MS),
+    ("grpc.http2.ping_timeout_ms", 2 * _PING_MS),
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.max_pings_without_data", 0),
+)
+
+SERVER_OPTIONS = (
+    *_SHARED,
+    ("grpc.http2.min_ping_interval_without_data_ms", _PING_MS // 3),
+    # Otherwise a second server would share the port in silence.
+    ("grpc.so_reuseport", 0),
+)
+
+CLIENT_OPTIONS = (
+    *_SHARED,
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 3_000),
+    ("grpc.dns_min_time_between_resolutions_ms", 1_000),
+    ("grpc.use_local_subchannel_pool", 1),
+)
+
+
+def call_shape(client_streams: bool, server_streams: bool) -> str:
+    """gRPC's own word for a kind of call, such as unary_stream."""
+    return "_".join(
+        "stream" if streams else "unary" for streams in (client_streams, server_streams)
+    )

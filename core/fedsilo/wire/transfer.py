@@ -1,0 +1,39 @@
+"""Large content as streams of chunks, which resume where they broke off."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from typing import IO, Any
+
+from fedsilo.files import read_pieces
+from fedsilo.v1.federation_pb2 import Blob, Chunk
+from fedsilo.wire.blobs import MAX_BYTES
+from fedsilo.wire.connection import TurnedDown, persistently
+from fedsilo.wire.options import CHUNK_BYTES
+
+
+async def chunks_of(file: IO[bytes], blob: Blob) -> AsyncIterator[Chunk]:
+    """The first chunk names the blob and the offset, even if nothing is left to send."""
+    pieces = read_pieces(file, CHUNK_BYTES, blob.offset)
+    yield Chunk(blob=blob, data=next(pieces, b""))
+    for piece in pieces:
+        yield Chunk(data=piece)
+        await asyncio.sleep(0)
+
+
+async def receive(
+    open_stream: Callable[[Blob], Any], name: str, file: IO[bytes], limit: int = MAX_BYTES
+) -> None:
+    """Append the blob to `file`, which starts empty."""
+
+    async def rest() -> None:
+        stream = open_stream(Blob(name=name, offset=file.tell()))
+        try:
+            async for chunk in stream:
+                if file.tell() + len(chunk.data) > limit:
+                    raise TurnedDown(f"{name} is larger than the {limit} bytes expected")
+                file.write(chunk.data)
+        finally:
+            stream.cancel()
+
+    await persistently(rest)
+    file.flush()

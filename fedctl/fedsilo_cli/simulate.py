@@ -1,0 +1,136 @@
+"""`fedctl simulate`."""
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fedsilo.errors import FedsiloError
+from fedsilo_cli.data import ColumnOption, LabelOption, data_source, pairs
+from fedsilo_cli.output import console, stderr
+from fedsilo_cli.samples import usable_samples
+
+if TYPE_CHECKING:
+    from fedsilo.spec.terms import Terms
+
+DEFAULT_SILOS = 3
+_DATA = "Data"
+
+
+def simulate(
+    job: Annotated[Path, typer.Argument(metavar="JOB.yaml", help="A FederatedJob.")],
+    out: Annotated[Path, typer.Option(metavar="DIR", help="For the model, report and result.")],
+    data: Annotated[
+        Path | None,
+        typer.Option(help="One folder or manifest, to divide among silos.", rich_help_panel=_DATA),
+    ] = None,
+    silos: Annotated[
+        int | None,
+        typer.Option(
+            help=f"Deal --data's patients to this many silos. By default {DEFAULT_SILOS}.",
+            rich_help_panel=_DATA,
+        ),
+    ] = None,
+    silo_by: Annotated[
+        str | None,
+        typer.Option(
+            metavar="COLUMN", help="One silo for each value of a column.", rich_help_panel=_DATA
+        ),
+    ] = None,
+    silo: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME=PATH", help="A silo with its own data. Repeatable.", rich_help_panel=_DATA
+        ),
+    ] = None,
+    test: Annotated[
+        Path | None,
+        typer.Option(help="A test set, in place of held-out patients.", rich_help_panel=_DATA),
+    ] = None,
+    column: ColumnOption = None,
+    label: LabelOption = None,
+    compare: Annotated[
+        bool, typer.Option("--compare", help="Also train centrally, and at each silo alone.")
+    ] = False,
+    seed: Annotated[
+        int | None, typer.Option(min=0, max=2**31 - 1, help="In place of spec.training.seed.")
+    ] = None,
+    weights: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Holds <model name>.safetensors, to use no download."),
+    ] = None,
+    cache: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="For images' features. By default ~/.cache/fedsilo."),
+    ] = None,
+    fresh: Annotated[
+        bool, typer.Option("--fresh", help="Replace the run in --out instead of resuming it.")
+    ] = False,
+) -> None:
+    """Run a job on this machine, with the real programs, mutual TLS and encryption.
+
+    Ctrl-C stops it, and the same command goes on from there.
+    """
+    if (data is None) == (not silo):
+        raise typer.BadParameter("give either --data PATH or --silo NAME=PATH")
+    if sum(option is not None for option in (silos, silo_by, silo)) > 1:
+        raise typer.BadParameter("give only one of --silos, --silo-by and --silo")
+    named = {name: Path(path).expanduser() for name, path in pairs("--silo", silo).items()}
+    count = DEFAULT_SILOS if silos is None else silos
+    name, terms = _read(job, seed, None if silo_by else len(named) or count)
+
+    from fedsilo_cli.simulation.processes import warm_up
+
+    warm_up()
+
+    from fedsilo.data.synthetic import is_synthetic
+    from fedsilo.spec.settings import WeightsSource
+    from fedsilo_cli.score_tables import print_comparison
+    from fedsilo_cli.simulation.run import Simulation
+    from fedsilo_cli.simulation.silos import DataOptions, make_silos
+    from fedsilo_cli.simulation.workspace import Workspace
+
+    divided = make_silos(
+        DataOptions(data, count, silo_by, named, test),
+        terms,
+        lambda path, site: usable_samples(data_source(path, column, label), terms.classes, site),
+    )
+    workspace = Workspace(out)
+    cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    simulation = Simulation(
+        name,
+        terms,
+        divided,
+        workspace,
+        (cache or cache_home / "fedsilo").absolute(),
+        WeightsSource(folder=weights, download=weights is None),
+        synthetic=any(map(is_synthetic, [data] if data else named.values())),
+    )
+    try:
+        result = simulation.run(compare=compare, fresh=fresh)
+    except KeyboardInterrupt:
+        stderr.print("Stopped. Run the same command to go on from here.")
+        raise typer.Exit(130) from None
+    if result["scores"]:
+        print_comparison(result["scores"])
+    for what, path in (("Model", "model"), ("Report", "report.html"), ("Result", "result.json")):
+        console.print(f"{what + ':':<8}{out / path}", soft_wrap=True)
+    if result["endedEarly"]:
+        raise FedsiloError(
+            f"{result['endedEarly']} The model is that of round {result['modelRound']}."
+        )
+
+
+def _read(path: Path, seed: int | None, silos: int | None) -> tuple[str, "Terms"]:
+    from fedsilo.spec.job import read_job
+    from fedsilo.spec.quorum import Quorum
+
+    job = read_job(path)
+    terms = job.spec.terms()
+    if silos is not None:
+        Quorum.of(silos, terms.secure_sum)
+    if seed is not None:
+        training = terms.training.model_copy(update={"seed": seed})
+        terms = terms.model_copy(update={"training": training})
+    return job.metadata.name, terms

@@ -1,0 +1,1 @@
+"""`fedctl simulate`: the real hub, aggregator and agents, as processes on this machine."""

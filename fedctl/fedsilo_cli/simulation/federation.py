@@ -1,0 +1,133 @@
+"""Starts a job's processes on loopback, and follows the job to its end."""
+
+import asyncio
+import json
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from io import BytesIO
+from pathlib import Path
+from typing import Any
+
+from fedsilo.data.source import DataSource
+from fedsilo.errors import FedsiloError
+from fedsilo.files import replacing
+from fedsilo.identity.credentials import Credentials
+from fedsilo.identity.principal import Role
+from fedsilo.learning.release import CONFIG_FILE, RESULT_FILE, WEIGHTS_FILE
+from fedsilo.secure_sum.charter import offer
+from fedsilo.spec.progress import Phase, Progress, SiloState
+from fedsilo.spec.settings import AgentSettings, AggregatorSettings, Approval, WeightsSource
+from fedsilo.spec.terms import Terms
+from fedsilo.wire.clients import CoordinatorClient
+from fedsilo.wire.connection import Connection
+from fedsilo_cli.simulation.processes import PARTS, Child, Children
+from fedsilo_cli.simulation.workspace import HOST, Workspace
+from fedsilo_hub.directory import Route
+
+
+@dataclass(frozen=True)
+class Federation:
+    uid: str
+    name: str
+    terms: Terms
+    silos: Sequence[str]
+    workspace: Workspace
+    cache: Path
+
+    def aggregator_settings(self, port: int = 0) -> AggregatorSettings:
+        return AggregatorSettings(
+            uid=self.uid,
+            name=self.name,
+            terms=self.terms,
+            members=list(self.silos),
+            state=self.workspace.aggregator,
+            credentials=self.workspace.credentials(Role.AGGREGATOR, self.uid),
+            listen=f"{HOST}:{port}",
+            weights=self._weights,
+            # A busy machine is slow to start processes, and one that dies stops the command.
+            absence_seconds=3600,
+        )
+
+    def route(self, aggregator_port: int) -> Route:
+        job = offer(self.uid, self.name, self.terms)
+        return Route(job, frozenset(self.silos), f"{HOST}:{aggregator_port}")
+
+    def agent_settings(self, silo: str, hub_port: int) -> AgentSettings:
+        return AgentSettings(
+            hub=f"{HOST}:{hub_port}",
+            state=self.workspace.silo(silo),
+            credentials=self.workspace.credentials(Role.SILO, silo),
+            datasets={self.terms.dataset: DataSource(path=self.workspace.manifest(silo))},
+            approval=Approval(every_job=True),
+            weights=self._weights,
+            cache=self.cache,
+            threads=max(1, _cores() // len(self.silos)),
+            keep_model=False,
+        )
+
+    def coordinator(self, aggregator_port: int) -> Connection:
+        folder = self.workspace.credentials(Role.COORDINATOR, "fedctl")
+        return Connection(f"{HOST}:{aggregator_port}", partial(Credentials.read, folder))
+
+    def run(self, on_progress: Callable[[Progress], None]) -> dict[str, Any]:
+        """Write the model to the workspace, and return the aggregator's result."""
+        with Children(self.workspace.logs) as children:
+            aggregator = children.start(
+                "aggregator", f"{PARTS}:aggregator", self.aggregator_settings()
+            )
+            port = aggregator.hear()
+            credentials = self.workspace.credentials(Role.HUB, "hub")
+            hub = children.start("hub", f"{PARTS}:hub", f"{HOST}:0", credentials, self.route(port))
+            hub_port = hub.hear()
+            agents = [
+                children.start(
+                    f"agent-{silo}", f"{PARTS}:agent", self.agent_settings(silo, hub_port)
+                )
+                for silo in self.silos
+            ]
+            return asyncio.run(self._supervise(port, [aggregator, hub, *agents], on_progress))
+
+    @property
+    def _weights(self) -> WeightsSource:
+        return WeightsSource(folder=self.workspace.weights, download=False)
+
+    async def _supervise(
+        self, port: int, children: Sequence[Child], on_progress: Callable[[Progress], None]
+    ) -> dict[str, Any]:
+        connection = self.coordinator(port)
+        following = asyncio.create_task(self._follow(CoordinatorClient(connection), on_progress))
+        try:
+            while not (await asyncio.wait([following], timeout=0.2))[0]:
+                for child in children:
+                    if child.pipe.poll():
+                        child.hear()
+            return following.result()
+        finally:
+            following.cancel()
+            await connection.close()
+
+    async def _follow(
+        self, client: CoordinatorClient, on_progress: Callable[[Progress], None]
+    ) -> dict[str, Any]:
+        async for progress in client.watch(on_break=lambda _: None):
+            on_progress(progress)
+            for silo in progress.silos:
+                if silo.state is SiloState.BLOCKED:
+                    folder = self.workspace.silo(silo.name) / "jobs" / self.uid
+                    raise FedsiloError(f"{silo.name}: {silo.message} Its files are in {folder}.")
+            if progress.phase is Phase.FAILED:
+                raise FedsiloError(progress.message)
+            if progress.phase.is_final:
+                break
+        for name in (WEIGHTS_FILE, CONFIG_FILE):
+            with replacing(self.workspace.model / name, mode=0o644) as file:
+                await client.fetch(name, file)
+        await client.fetch(RESULT_FILE, content := BytesIO())
+        result: dict[str, Any] = json.loads(content.getvalue())
+        return result
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,86 @@
+"""Turning the command line's data into silos, each with its own training and held-out patients."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from fedsilo.data.check import find_overlap
+from fedsilo.data.errors import DataError
+from fedsilo.data.sample import Sample, Split
+from fedsilo.data.split import deal_patients, group_by_site, split_patients
+from fedsilo.spec.terms import Terms
+
+Silos = dict[str, list[Sample]]
+# Takes a path and the column that names sites, and gives the usable images.
+Read = Callable[[Path, str | None], list[Sample]]
+
+
+@dataclass(frozen=True)
+class DataOptions:
+    data: Path | None
+    silos: int
+    silo_by: str | None
+    named: Mapping[str, Path]
+    test: Path | None
+
+
+def make_silos(options: DataOptions, terms: Terms, read: Read) -> Silos:
+    seed, shares = terms.training.seed, terms.evaluation
+
+    def split(samples: Sequence[Sample]) -> list[Sample]:
+        test_share = 0 if options.test else shares.test_share
+        sides = split_patients(
+            samples, validation_share=shares.validation_share, test_share=test_share, seed=seed
+        )
+        return [sample for sample in sides if not (options.test and sample.split is Split.TEST)]
+
+    if options.data is None:
+        groups = {name: split(read(path, None)) for name, path in options.named.items()}
+        _require_distinct_images(groups)
+    elif options.silo_by:
+        groups = group_by_site(split(read(options.data, options.silo_by)))
+    else:
+        dealt = deal_patients(split(read(options.data, None)), options.silos, seed=seed)
+        width = len(str(len(dealt)))
+        groups = {f"silo-{n:0{width}}": samples for n, samples in enumerate(dealt, 1)}
+    silos = _named(groups)
+    if options.test:
+        _share_out_test_set(silos, read(options.test, None))
+    return silos
+
+
+def _require_distinct_images(groups: Silos) -> None:
+    """Hospitals number their own patients, so the same id in two of them says nothing."""
+    holders: dict[str, str] = {}
+    for name, samples in groups.items():
+        for sample in samples:
+            if (other := holders.setdefault(sample.digest, name)) != name:
+                raise DataError(f"The silos {other} and {name} both hold the image {sample.path}.")
+
+
+def _named(groups: Silos) -> Silos:
+    """Silo names are DNS labels, and sites are called anything."""
+    silos: Silos = {}
+    for site, samples in groups.items():
+        plain = unicodedata.normalize("NFKD", site).encode("ascii", "ignore").decode().lower()
+        stem = re.sub("[^a-z0-9]+", "-", plain)[:56].strip("-") or "silo"
+        name = stem if stem not in silos else f"{stem}-{len(silos) + 1}"
+        if not any(sample.split is Split.TRAIN and sample.label for sample in samples):
+            raise DataError(f"The silo {site} has no labelled training image.")
+        silos[name] = samples
+    return dict(sorted(silos.items()))
+
+
+def _share_out_test_set(silos: Silos, test: Sequence[Sample]) -> None:
+    """Scores come from summed counts, so it does not matter which silo holds a test patient."""
+    training = [sample for samples in silos.values() for sample in samples]
+    if overlap := find_overlap(training, test):
+        cases = "; ".join(f"{problem.kind}, such as {problem.cases[0]}" for problem in overlap)
+        raise DataError(f"The test set overlaps the training data: {cases}.")
+    names = list(silos)
+    holders: dict[str, str] = {}
+    for sample in test:
+        holder = holders.setdefault(sample.patient, names[len(holders) % len(names)])
+        silos[holder].append(replace(sample, split=Split.TEST))

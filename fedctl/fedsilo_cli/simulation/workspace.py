@@ -1,0 +1,114 @@
+"""The output folder. All that is needed to resume is in its work/ folder."""
+
+import shutil
+import uuid
+from datetime import timedelta
+from pathlib import Path
+from typing import Literal
+
+from pydantic import ValidationError
+
+from fedsilo.data.manifest import write_manifest
+from fedsilo.data.sample import Split
+from fedsilo.digests import digest
+from fedsilo.errors import FedsiloError
+from fedsilo.files import write_file
+from fedsilo.identity.authority import Authority
+from fedsilo.identity.principal import Role
+from fedsilo.learning.release import CONFIG_FILE, RESULT_FILE, WEIGHTS_FILE
+from fedsilo.spec.base import Typed
+from fedsilo.spec.terms import Terms
+from fedsilo_aggregator.record import Record
+from fedsilo_cli.simulation.silos import Silos
+
+HOST = "127.0.0.1"
+_CERTIFICATE_LIFETIME = timedelta(days=365)
+
+
+class _Run(Typed):
+    format_version: Literal[1] = 1
+    uid: str
+    name: str
+    terms: Terms
+    data: str
+    """A digest of which image is where."""
+
+
+class Workspace:
+    def __init__(self, out: Path) -> None:
+        self.out = out.absolute()
+        self.model = self.out / "model"
+        self.report = self.out / "report.html"
+        self.result = self.out / RESULT_FILE
+        self.work = self.out / "work"
+        self.logs = self.work / "logs"
+        self.weights = self.work / "weights"
+        self.baselines = self.work / "baselines"
+        self.aggregator = self.work / "aggregator"
+        self._run = self.work / "run.json"
+
+    def silo(self, name: str) -> Path:
+        return self.work / "silos" / name
+
+    def manifest(self, name: str) -> Path:
+        return self.silo(name) / "images.csv"
+
+    def credentials(self, role: Role, name: str) -> Path:
+        return self.work / "credentials" / role / name
+
+    def begin(self, name: str, terms: Terms, silos: Silos, *, fresh: bool) -> tuple[str, bool]:
+        """Return the job's id, and whether this goes on from an earlier start."""
+        data = digest(
+            *(
+                digest(silo, s.path, s.digest, str(s.label), s.patient, str(s.split))
+                for silo, samples in silos.items()
+                for s in samples
+            )
+        )
+        run = _Run(uid=str(uuid.uuid4()), name=name, terms=terms, data=data.hex())
+        if not fresh and (uid := self._resumable(run)):
+            return uid, True
+        self._clear()
+        for silo, samples in silos.items():
+            write_manifest(self.manifest(silo), samples)
+        test = [s for samples in silos.values() for s in samples if s.split is Split.TEST]
+        if test:
+            write_manifest(self.work / "test.csv", test)
+        write_file(self._run, run.model_dump_json(indent=1).encode())
+        return run.uid, False
+
+    def issue_certificates(self, uid: str, silos: Silos) -> None:
+        """From a CA that is new at each start, and whose key is never written down."""
+        authority = Authority.create()
+        parties = [(Role.HUB, "hub"), (Role.AGGREGATOR, uid), (Role.COORDINATOR, "fedctl")]
+        for role, name in (*parties, *((Role.SILO, silo) for silo in silos)):
+            issued = authority.issue(role, name, _CERTIFICATE_LIFETIME, [HOST])
+            issued.write(self.credentials(role, name))
+
+    def _resumable(self, run: _Run) -> str | None:
+        fix = "Choose another --out, or pass --fresh to replace it."
+        if not self._run.exists():
+            if taken := [p.name for p in (self.model, self.report, self.result) if p.exists()]:
+                raise FedsiloError(f"{self.out} already holds {taken[0]}. {fix}")
+            return None
+        try:
+            earlier = _Run.model_validate_json(self._run.read_bytes())
+        except ValidationError:
+            raise FedsiloError(f"{self._run} is damaged, or from a newer fedsilo. {fix}") from None
+        if (earlier.name, earlier.terms, earlier.data) == (run.name, run.terms, run.data):
+            return earlier.uid
+        if not self.result.exists() and not Record.load(self.aggregator, earlier.uid).rounds:
+            # It trained nothing, so nothing is lost.
+            return None
+        what = "data" if (earlier.name, earlier.terms) == (run.name, run.terms) else "job or seed"
+        raise FedsiloError(f"{self.out} holds a run with a different {what}. {fix}")
+
+    def _clear(self) -> None:
+        """Only what an earlier run wrote."""
+        self._run.unlink(missing_ok=True)
+        for name in ("aggregator", "baselines", "credentials", "silos", "weights"):
+            shutil.rmtree(self.work / name, ignore_errors=True)
+        for path in (self.report, self.result, self.work / "test.csv"):
+            path.unlink(missing_ok=True)
+        for name in (WEIGHTS_FILE, CONFIG_FILE):
+            (self.model / name).unlink(missing_ok=True)

@@ -1,0 +1,84 @@
+"""`fedctl evaluate` and `fedctl predict`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from fedsilo.errors import FedsiloError
+from fedsilo_cli.data import ColumnOption, LabelOption, data_source
+from fedsilo_cli.output import Format, OutputOption, console, print_data, stderr
+from fedsilo_cli.samples import usable_samples
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    from fedsilo.data.sample import Sample
+    from fedsilo.learning.predictor import Predictor
+
+ModelArgument = Annotated[
+    Path, typer.Argument(metavar="MODEL_DIR", help="A released model, such as DIR/model.")
+]
+
+
+def evaluate(
+    model: ModelArgument,
+    data: Annotated[Path, typer.Option(help="A folder or manifest. Every labelled image counts.")],
+    column: ColumnOption = None,
+    label: LabelOption = None,
+    output: OutputOption = Format.TEXT,
+) -> None:
+    """Score a model on labelled images."""
+    from fedsilo.learning.predictor import Predictor
+    from fedsilo.learning.scoring import count_samples
+    from fedsilo.metrics.scores import compute_scores
+    from fedsilo_cli.score_tables import print_scores
+
+    predictor = Predictor(model)
+    found = usable_samples(data_source(data, column, label), predictor.classes)
+    samples = [sample for sample in found if sample.label]
+    if not samples:
+        raise FedsiloError(f"{data} has no labelled image. Use `fedctl predict` for those.")
+    magnifications = sorted({sample.magnification for sample in samples if sample.magnification})
+    counts = count_samples(_predict(predictor, samples), samples, predictor.classes, magnifications)
+    scores = compute_scores(counts, predictor.classes, magnifications)
+    if output is Format.TEXT:
+        print_scores(scores)
+    else:
+        print_data(scores, output)
+
+
+def predict(
+    model: ModelArgument,
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", dir_okay=False, exists=True)],
+    output: OutputOption = Format.TEXT,
+) -> None:
+    """Give each image's most likely class and the probability of every class."""
+    from fedsilo.data.sample import Sample
+    from fedsilo.learning.predictor import Predictor
+
+    predictor = Predictor(model)
+    rows = _predict(predictor, [Sample(str(image), None, str(image)) for image in images])
+    answers = [
+        {
+            "image": str(image),
+            "class": predictor.classes[row.argmax()],
+            "probabilities": dict(zip(predictor.classes, row.tolist(), strict=True)),
+        }
+        for image, row in zip(images, rows, strict=True)
+    ]
+    if output is not Format.TEXT:
+        return print_data(answers, output)
+    for answer, row in zip(answers, rows, strict=True):
+        console.print(f"{answer['image']}: {answer['class']} ({row.max():.1%})", soft_wrap=True)
+    return None
+
+
+def _predict(predictor: "Predictor", samples: Sequence["Sample"]) -> "NDArray[np.float64]":
+    from rich.progress import Progress
+
+    with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
+        task = bar.add_task("Predicting", total=len(samples))
+        return predictor.predict(samples, lambda images: bar.advance(task, images))

@@ -1,0 +1,98 @@
+"""Carries one Participant's actions out: the journal, the network and the ciphertext files."""
+
+import asyncio
+import hashlib
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+from typing import IO
+
+from fedsilo.ckks.cipher import PIECE_BYTES
+from fedsilo.digests import Tensors
+from fedsilo.files import read_pieces
+from fedsilo.learning.scoring import Diverged
+from fedsilo.secure_sum.codec import Totals
+from fedsilo.secure_sum.errors import OutOfRange, ProtocolViolation
+from fedsilo.secure_sum.journal import Journal
+from fedsilo.secure_sum.participant import Action, Participant
+from fedsilo.v1 import secure_sum_pb2 as pb
+from fedsilo.v1.federation_pb2 import Posting
+from fedsilo.wire import blobs
+from fedsilo.wire.connection import TurnedDown
+from fedsilo_agent.board import Feed
+from fedsilo_agent.seat import Seat
+
+log = logging.getLogger(__name__)
+
+
+class AttemptRun:
+    """`values` gives what the silo adds. `apply` takes the sum and gives the outcome to sign."""
+
+    def __init__(
+        self,
+        seat: Seat,
+        participant: Participant,
+        values: Callable[[], Awaitable[Tensors]],
+        apply: Callable[[Totals], Awaitable[pb.Outcome]],
+    ) -> None:
+        self._seat = seat
+        self._participant = participant
+        self._attempt = participant.attempt
+        self._values = values
+        self._apply = apply
+
+    async def run(self, feed: Feed) -> None:
+        await self._perform(self._participant.start())
+        async with asyncio.TaskGroup() as tasks:
+            contributing = tasks.create_task(self._contribute())
+            heard = 0
+            async for _ in self._seat.board.changes.each():
+                while heard < len(feed.notices):
+                    notice, heard = feed.notices[heard], heard + 1
+                    if notice.HasField("proposal"):
+                        # The contributors are named, with or without this silo.
+                        contributing.cancel()
+                    await self._perform(self._participant.receive(notice))
+
+    async def _contribute(self) -> None:
+        number = self._attempt.number
+        with self._seat.folder.scratch() as ciphertext:
+            try:
+                digest = await asyncio.to_thread(self._encrypt, await self._values(), ciphertext)
+            except (OutOfRange, Diverged) as reason:
+                log.warning("%s: sitting a step out: %s", self._seat.job.name, reason)
+                return await self._perform(
+                    [pb.AttemptPosting(attempt=number, abstention=str(reason))]
+                )
+            try:
+                await self._seat.client.upload(blobs.upload(number), ciphertext)
+            except TurnedDown:
+                # Too late to count. The silo still holds shares, and still gets the sum.
+                return None
+        return await self._perform(self._participant.uploaded(digest))
+
+    def _encrypt(self, values: Tensors, file: IO[bytes]) -> bytes:
+        hasher = hashlib.sha256()
+        for piece in self._participant.encrypt(values):
+            hasher.update(piece)
+            file.write(piece)
+        return hasher.digest()
+
+    async def _perform(self, actions: Iterable[Action]) -> None:
+        for action in actions:
+            if isinstance(action, Journal):
+                self._seat.folder.write_journal(action)
+            elif isinstance(action, pb.AttemptPosting):
+                await self._seat.client.post(Posting(attempt=action))
+            else:
+                outcome = await self._apply(await self._fetch_sum())
+                await self._perform([self._participant.report(outcome)])
+
+    async def _fetch_sum(self) -> Totals:
+        size = self._attempt.upload_bytes
+        with self._seat.folder.scratch() as total:
+            await self._seat.client.download(blobs.total(self._attempt.number), total, size)
+            if total.tell() != size:
+                raise ProtocolViolation("the sum is cut short")
+            return await asyncio.to_thread(
+                self._participant.decrypt, read_pieces(total, PIECE_BYTES)
+            )

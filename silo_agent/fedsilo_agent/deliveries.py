@@ -1,0 +1,98 @@
+"""Snapshots between silos, and the released model for the coordinator."""
+
+import asyncio
+import logging
+from functools import partial
+from typing import IO
+
+from fedsilo.files import read_pieces, replacing
+from fedsilo.learning.release import serialise
+from fedsilo.secure_sum import snapshot
+from fedsilo.secure_sum.charter import Charter
+from fedsilo.secure_sum.errors import ProtocolViolation
+from fedsilo.secure_sum.plan import Kind
+from fedsilo.v1 import secure_sum_pb2 as pb
+from fedsilo.v1.federation_pb2 import Notice, Posting
+from fedsilo.wire import blobs
+from fedsilo.wire.connection import TurnedDown
+from fedsilo_agent.checkpoint import Checkpoint
+from fedsilo_agent.local_work import LocalWork
+from fedsilo_agent.seat import Seat
+
+log = logging.getLogger(__name__)
+
+
+async def fetch_snapshot(
+    seat: Seat, charter: Charter, certificate: pb.Certificate
+) -> Checkpoint | None:
+    """Leave the certified checkpoint in the pending file. None if the job moves on first."""
+    board, wanted = seat.board, charter.certified(certificate).checkpoint_digest
+    receiver = snapshot.SnapshotReceiver(charter, seat.signer, wanted)
+    blob = blobs.snapshot(receiver.request)
+    seat.voice.declare(Posting(snapshot_request=receiver.request))
+
+    def unseal(sealed: IO[bytes]) -> Checkpoint:
+        with replacing(seat.folder.pending) as file:
+            file.writelines(receiver.unseal(read_pieces(sealed, snapshot.SEALED_PIECE_BYTES)))
+        checkpoint = Checkpoint.load(seat.folder.pending)
+        if checkpoint.digest != wanted:
+            raise ProtocolViolation("a snapshot is not the checkpoint that the silos signed")
+        return checkpoint
+
+    async for _ in board.changes.each():
+        if board.has_ended or board.certificate is not certificate:
+            break
+        if board.snapshot_ready == blob:
+            with seat.folder.scratch() as sealed:
+                try:
+                    await seat.client.download(blob, sealed)
+                except TurnedDown:
+                    # The aggregator restarted, and will have it sent again.
+                    board.snapshot_ready = ""
+                    continue
+                return await seat.write(partial(unseal, sealed))
+    return None
+
+
+async def run_errands(
+    seat: Seat, charter: Charter, checkpoint: Checkpoint, work: LocalWork
+) -> None:
+    """Send what the aggregator asks for, if the charter allows it."""
+    board = seat.board
+    async for _ in board.changes.each():
+        while board.errands:
+            notice = board.errands[0]
+            try:
+                with seat.folder.scratch() as file:
+                    blob = await _prepare(seat, charter, checkpoint, work, notice, file)
+                    await seat.client.upload(blob, file)
+                await seat.client.post(Posting(delivered=blob))
+            except (ProtocolViolation, TurnedDown) as error:
+                log.warning("%s: did not deliver: %s", seat.job.name, error)
+            board.errands = [other for other in board.errands if other is not notice]
+
+
+async def _prepare(
+    seat: Seat,
+    charter: Charter,
+    checkpoint: Checkpoint,
+    work: LocalWork,
+    notice: Notice,
+    file: IO[bytes],
+) -> str:
+    if notice.HasField("snapshot_wanted"):
+        request = notice.snapshot_wanted
+        if snapshot.read_request(charter, request).checkpoint_digest != checkpoint.base:
+            raise ProtocolViolation("a snapshot was asked for that is not the agreed checkpoint")
+        with seat.folder.checkpoint.open("rb") as plain:
+            pieces = read_pieces(plain, snapshot.PIECE_BYTES)
+            await asyncio.to_thread(
+                file.writelines, snapshot.seal_snapshot(charter, request, pieces)
+            )
+        return blobs.snapshot(request)
+    step = checkpoint.plan(charter.terms).step(notice.model_wanted)
+    is_due = step.kind is Kind.CLOSE or charter.terms.release == "everyRound"
+    if step.number != checkpoint.notes.step or not is_due:
+        raise ProtocolViolation("a model was asked for that the job does not release")
+    await seat.compute(lambda _: file.write(serialise(work.whole_model(checkpoint))))
+    return blobs.model(step.number)

@@ -1,0 +1,38 @@
+"""Saying what went wrong without saying anything about a patient.
+
+Logs are shipped and statuses go to the coordinator, so the full error goes only to a local file.
+"""
+
+import errno
+import os
+import traceback
+from contextlib import suppress
+from pathlib import Path
+
+from fedsilo.data.errors import DataError, UnusableData
+from fedsilo.errors import ReportableError
+from fedsilo.files import write_file
+
+
+def first_cause(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
+def report(error: BaseException, details: Path) -> str:
+    with suppress(OSError):
+        text = "".join(traceback.format_exception(error))
+        write_file(details, text.encode(errors="backslashreplace"), durable=False)
+    cause = first_cause(error)
+    if isinstance(cause, ReportableError | UnusableData):
+        return str(cause)
+    if isinstance(cause, DataError):
+        return "The data cannot be read. Run `fedctl data check` on it at the hospital."
+    if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
+        return "The disk that holds the agent's state is full."
+    what = os.strerror(cause.errno) if isinstance(cause, OSError) and cause.errno else ""
+    return (
+        f"The agent met an error ({what or type(cause).__name__}). "
+        f"The details are at the hospital, in the job's {details.name}."
+    )

@@ -1,0 +1,101 @@
+"""One job's files at a silo. Keys and shares are never among them."""
+
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import IO
+
+import safetensors.numpy
+from pydantic import ValidationError
+from safetensors import SafetensorError
+
+from fedsilo.digests import Tensors
+from fedsilo.files import write_file
+from fedsilo.learning.release import serialise
+from fedsilo.secure_sum.charter import Charter, decode
+from fedsilo.secure_sum.errors import ProtocolViolation
+from fedsilo.secure_sum.journal import Journal
+from fedsilo.v1 import secure_sum_pb2 as pb
+from fedsilo_agent.checkpoint import Checkpoint, DamagedCheckpoint
+
+
+class JobFolder:
+    def __init__(self, state: Path, uid: str) -> None:
+        self.path = state / "jobs" / uid
+        # These three name files and patients, so they stay here and out of the log.
+        self.manifest = self.path / "data.csv"
+        self.problems = self.path / "problems.json"
+        self.last_error = self.path / "error.txt"
+        self.start = self.path / "start.safetensors"
+        self.model = self.path / "model"
+        self.checkpoint = self.path / "checkpoint.safetensors"
+        # The result of the open step, until a threshold of silos has signed the same.
+        self.pending = self.path / "pending.safetensors"
+        self._charter = self.path / "charter.pb"
+        self._journal = self.path / "journal.json"
+        self._ended = self.path / "ended"
+
+    @classmethod
+    def all(cls, state: Path) -> list["JobFolder"]:
+        return [cls(state, path.name) for path in sorted(state.glob("jobs/*"))]
+
+    def scratch(self) -> IO[bytes]:
+        """A file with no name, which no crash can leave behind."""
+        return tempfile.TemporaryFile(dir=self.path)
+
+    def read_journal(self) -> Journal | None:
+        try:
+            return Journal.model_validate_json(self._journal.read_bytes())
+        except FileNotFoundError:
+            return None
+        except ValidationError:
+            return Journal.lost()
+
+    def write_journal(self, journal: Journal) -> None:
+        write_file(self._journal, journal.model_dump_json().encode())
+
+    def read_charter(self) -> Charter | None:
+        if not self._charter.exists():
+            return None
+        return Charter(decode(pb.Charter, self._charter.read_bytes()))
+
+    def keep_charter(self, charter: Charter) -> None:
+        """A journal holds only among the same members, so a job has one charter for good."""
+        kept = self.read_charter()
+        if kept is None:
+            write_file(self._charter, charter.message.SerializeToString())
+        elif kept.digest != charter.digest:
+            raise ProtocolViolation("the job's terms or members have changed; start a new job")
+
+    def read_checkpoint(self, path: Path) -> Checkpoint | None:
+        """None if it is missing or damaged, which a peer's snapshot mends."""
+        with suppress(FileNotFoundError, DamagedCheckpoint):
+            return Checkpoint.load(path)
+        return None
+
+    def read_contribution(self, step: int, base: bytes) -> Tensors | None:
+        with suppress(FileNotFoundError, SafetensorError):
+            return safetensors.numpy.load_file(self._contribution(step, base))
+        return None
+
+    def write_contribution(self, step: int, base: bytes, values: Tensors) -> None:
+        self._forget_contributions()
+        write_file(self._contribution(step, base), serialise(values))
+
+    @property
+    def has_ended(self) -> bool:
+        return self._ended.exists()
+
+    def end(self) -> None:
+        """Drop what is large. The journal stays, so the job cannot be replayed."""
+        write_file(self._ended, b"")
+        self._forget_contributions()
+        for path in (self.start, self.checkpoint, self.pending):
+            path.unlink(missing_ok=True)
+
+    def _contribution(self, step: int, base: bytes) -> Path:
+        return self.path / f"contribution-{step}-{base.hex()}.safetensors"
+
+    def _forget_contributions(self) -> None:
+        for path in self.path.glob("contribution-*"):
+            path.unlink(missing_ok=True)

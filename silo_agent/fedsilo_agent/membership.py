@@ -1,0 +1,132 @@
+"""A silo's life in one job: check the data, enlist, wait for approval, then take part."""
+
+import asyncio
+import logging
+from collections.abc import Sequence
+from functools import partial
+
+from fedsilo.data.sample import Sample
+from fedsilo.files import replacing
+from fedsilo.secure_sum.charter import Charter, enlist, job_digest, read_terms
+from fedsilo.secure_sum.errors import ProtocolViolation
+from fedsilo.secure_sum.journal import Journal
+from fedsilo.v1.federation_pb2 import Posting, Standing
+from fedsilo.wire import blobs
+from fedsilo.wire.connection import Backoff
+from fedsilo_agent import faults
+from fedsilo_agent.approval import Decision, decision_on
+from fedsilo_agent.local_work import LocalWork, read_samples, training_images
+from fedsilo_agent.seat import Seat
+from fedsilo_agent.steps import Steps
+
+log = logging.getLogger(__name__)
+
+_DECISION_POLL_SECONDS = 0.5
+
+
+class _Withdrawn(Exception):
+    """The hospital took its approval back."""
+
+
+class Membership:
+    def __init__(self, seat: Seat) -> None:
+        self._seat = seat
+
+    async def run(self) -> None:
+        async with asyncio.TaskGroup() as tasks:
+            helpers = [
+                tasks.create_task(self._listen()),
+                tasks.create_task(self._seat.voice.keep_telling()),
+            ]
+            await self._persevere()
+            for helper in helpers:
+                helper.cancel()
+
+    async def _listen(self) -> None:
+        warn = partial(log.warning, "%s: no contact with the job (%s)", self._seat.job.name)
+        async for notice in self._seat.client.follow(warn):
+            self._seat.board.pin(notice)
+
+    async def _persevere(self) -> None:
+        """After any fault, start again from what is on disk, as a restarted agent would."""
+        seat, backoff = self._seat, Backoff(first=4, longest=120)
+        seat.voice.stand(Standing.STATE_PREPARING, "checking the data")
+        while not seat.folder.has_ended:
+            try:
+                await self._take_part()
+                seat.folder.end()
+                log.info("%s: the job has ended", seat.job.name)
+            except Exception as error:
+                if not isinstance(faults.first_cause(error), _Withdrawn):
+                    seat.voice.stand(
+                        Standing.STATE_BLOCKED, faults.report(error, seat.folder.last_error)
+                    )
+                    await backoff.wait()
+
+    async def _take_part(self) -> None:
+        seat = self._seat
+        terms = read_terms(seat.job)
+        samples = await seat.compute(partial(read_samples, seat.settings, terms, seat.folder))
+        charter = await self._enlist(samples)
+        if charter is None:
+            return
+        await self._await_approval(charter)
+        async with asyncio.TaskGroup() as tasks:
+            watching = tasks.create_task(self._watch_for_withdrawal(charter))
+            steps = await self._load(charter, samples)
+            seat.voice.stand(Standing.STATE_READY, "ready")
+            await steps.run()
+            watching.cancel()
+
+    async def _enlist(self, samples: Sequence[Sample]) -> Charter | None:
+        """None if the job ends before it has a charter."""
+        seat, board = self._seat, self._seat.board
+        await board.changes.until(lambda: board.connections or None)
+        if seat.folder.read_journal() is None:
+            # A charter holds this silo's enlistment, so the silo had a journal once.
+            has_enlisted = board.charter or seat.folder.read_charter()
+            seat.folder.write_journal(Journal.lost() if has_enlisted else Journal())
+        seat.voice.declare(
+            Posting(enlistment=enlist(seat.job, seat.signer, training_images(samples)))
+        )
+        if board.charter is None:
+            seat.voice.stand(Standing.STATE_PREPARING, "waiting for the other silos to enlist")
+        await board.changes.until(lambda: board.charter or board.has_ended or None)
+        if board.charter is None:
+            return None
+        charter = Charter(board.charter)
+        me = charter.members.get(seat.signer.name)
+        if job_digest(charter.job) != job_digest(seat.job):
+            raise ProtocolViolation("the charter is not for the job that was offered")
+        if me is None or me.signing_key != seat.signer.public_key:
+            raise ProtocolViolation("the charter does not hold this silo's signing key")
+        seat.folder.keep_charter(charter)
+        return charter
+
+    async def _await_approval(self, charter: Charter) -> None:
+        while (decision := decision_on(charter, self._seat.settings)) is not Decision.APPROVED:
+            if decision is Decision.REJECTED:
+                self._seat.voice.stand(Standing.STATE_REJECTED, "the hospital rejected the job")
+            else:
+                how = f"the hospital must run: fedctl agent approve {charter.digest.hex()[:16]}"
+                self._seat.voice.stand(Standing.STATE_AWAITING_APPROVAL, how)
+            await asyncio.sleep(_DECISION_POLL_SECONDS)
+
+    async def _watch_for_withdrawal(self, charter: Charter) -> None:
+        while decision_on(charter, self._seat.settings) is Decision.APPROVED:
+            await asyncio.sleep(_DECISION_POLL_SECONDS)
+        raise _Withdrawn
+
+    async def _load(self, charter: Charter, samples: Sequence[Sample]) -> Steps:
+        seat, folder = self._seat, self._seat.folder
+        seat.voice.stand(Standing.STATE_PREPARING, "loading the model")
+        if charter.message.start_digest and not folder.start.exists():
+            with replacing(folder.start) as file:
+                await seat.client.download(blobs.START, file)
+
+        def load(_stop: object) -> Steps:
+            work = LocalWork(seat.signer.name, seat.settings, charter, samples, folder.start)
+            checkpoint = folder.read_checkpoint(folder.checkpoint) or work.first_checkpoint()
+            return Steps(seat, charter, work, checkpoint)
+
+        return await seat.compute(load)

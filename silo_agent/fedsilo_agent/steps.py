@@ -1,0 +1,172 @@
+"""A silo in a running job: it follows the certificates and joins each attempt that it can."""
+
+import asyncio
+import logging
+import threading
+from functools import partial
+
+from fedsilo.digests import Tensors
+from fedsilo.errors import ReportableError
+from fedsilo.learning.release import write_model
+from fedsilo.secure_sum.attempt import Attempt
+from fedsilo.secure_sum.charter import Charter
+from fedsilo.secure_sum.codec import Totals
+from fedsilo.secure_sum.errors import BadShare, OutOfRange, ProtocolViolation
+from fedsilo.secure_sum.journal import Journal
+from fedsilo.secure_sum.participant import Participant
+from fedsilo.secure_sum.plan import Kind, Step
+from fedsilo.v1 import secure_sum_pb2 as pb
+from fedsilo.v1.federation_pb2 import Posting, Standing
+from fedsilo.wire.connection import TurnedDown
+from fedsilo_agent import deliveries
+from fedsilo_agent.attempt_run import AttemptRun
+from fedsilo_agent.board import Feed
+from fedsilo_agent.checkpoint import Checkpoint
+from fedsilo_agent.faults import first_cause
+from fedsilo_agent.local_work import LocalWork
+from fedsilo_agent.seat import Seat
+
+log = logging.getLogger(__name__)
+
+
+class Steps:
+    def __init__(
+        self, seat: Seat, charter: Charter, work: LocalWork, checkpoint: Checkpoint
+    ) -> None:
+        self._seat = seat
+        self._charter = charter
+        self._work = work
+        self._checkpoint = checkpoint
+        self._pending = seat.folder.read_checkpoint(seat.folder.pending)
+        # Training belongs to a step, so it goes on through a failed attempt.
+        self._contribution: tuple[tuple[int, bytes], asyncio.Task[Tensors]] | None = None
+
+    async def run(self) -> None:
+        """Returns when the job has ended."""
+        board = self._seat.board
+        self._require_same_backbone()
+        try:
+            while True:
+                certificate, feed = board.certificate, board.feed
+                is_current = certificate is None or await self._reach(certificate)
+                if board.has_ended:
+                    return
+                async with asyncio.TaskGroup() as tasks:
+                    running = []
+                    if is_current:
+                        running.append(tasks.create_task(self._run_errands()))
+                    if is_current and feed:
+                        running.append(tasks.create_task(self._take_part(feed)))
+                    await board.until_other_than(certificate, feed)
+                    for task in running:
+                        task.cancel()
+        finally:
+            self._drop_contribution()
+
+    async def _reach(self, certificate: pb.Certificate) -> bool:
+        """Make the certified checkpoint ours. False if the job moved on meanwhile."""
+        outcome = self._charter.certified(certificate)
+        wanted, folder = outcome.checkpoint_digest, self._seat.folder
+        if wanted == self._checkpoint.digest:
+            return True
+        if self._checkpoint.notes.step is not None and outcome.step < self._checkpoint.notes.step:
+            raise ProtocolViolation("the aggregator has gone back to an earlier step")
+        self._drop_contribution()
+        if self._pending is None or self._pending.digest != wanted:
+            log.info("%s: catching up from a peer", self._seat.job.name)
+            self._pending = await deliveries.fetch_snapshot(self._seat, self._charter, certificate)
+            if self._pending is None:
+                return False
+        folder.pending.replace(folder.checkpoint)
+        self._checkpoint, self._pending = self._pending, None
+        self._require_same_backbone()
+        step = self._checkpoint.plan(self._charter.terms).step(outcome.step)
+        log.info("%s: finished %s", self._seat.job.name, step)
+        if step.kind is Kind.CLOSE and self._seat.settings.keep_model:
+            # Shielded, as the job's offer may be withdrawn at any moment now.
+            await asyncio.shield(self._seat.compute(lambda _: self._keep_model()))
+        return True
+
+    def _require_same_backbone(self) -> None:
+        if self._checkpoint.notes.frozen_digest != self._work.frozen_digest:
+            raise ReportableError(
+                "This silo's pretrained weights differ from those that the job runs on. "
+                "Mount the same file as the other silos."
+            )
+
+    def _keep_model(self) -> None:
+        tensors = self._work.whole_model(self._checkpoint)
+        write_model(self._seat.folder.model, tensors, self._checkpoint.notes.census.config)
+
+    async def _run_errands(self) -> None:
+        await deliveries.run_errands(self._seat, self._charter, self._checkpoint, self._work)
+
+    async def _take_part(self, feed: Feed) -> None:
+        seat, answer = self._seat, pb.AttemptPosting(attempt=feed.opening.attempt)
+        try:
+            step = self._allowed(feed.opening.step)
+            journal = seat.folder.read_journal() or Journal.lost()
+            if journal.first_step is None:
+                seat.folder.write_journal(journal := journal.seeing(step.number))
+            if journal.bars(step.number):
+                answer.abstention = "it lost its journal, and sits out the step that was open"
+            else:
+                layout = self._checkpoint.plan(self._charter.terms).layout(step)
+                attempt = Attempt(self._charter, feed.opening, layout, self._checkpoint.base)
+                participant = Participant(attempt, seat.signer, journal)
+                values, apply = partial(self._values, step, journal), partial(self._apply, step)
+                await AttemptRun(seat, participant, values, apply).run(feed)
+        except* (ProtocolViolation, TurnedDown) as faults:
+            fault = first_cause(faults)
+            answer.refusal = str(fault)
+            answer.blamed = fault.sender if isinstance(fault, BadShare) else ""
+        log.warning("%s: left an attempt: %s", seat.job.name, answer.refusal or answer.abstention)
+        await seat.client.post(Posting(attempt=answer))
+
+    def _allowed(self, number: int) -> Step:
+        for step in self._checkpoint.plan(self._charter.terms).after(self._checkpoint.notes.step):
+            if step.number == number:
+                return step
+        raise ProtocolViolation(f"step {number} does not follow the last agreed one")
+
+    async def _values(self, step: Step, journal: Journal) -> Tensors:
+        key = (step.number, self._checkpoint.base)
+        if self._contribution is None or self._contribution[0] != key:
+            self._drop_contribution()
+            self._contribution = key, asyncio.create_task(self._work_out(step, journal))
+        return await asyncio.shield(self._contribution[1])
+
+    async def _work_out(self, step: Step, journal: Journal) -> Tensors:
+        seat, checkpoint = self._seat, self._checkpoint
+        kept = await asyncio.to_thread(seat.folder.read_contribution, step.number, checkpoint.base)
+        if kept is not None:
+            return kept
+        if journal.has_unlocked(step.number, seat.signer.name):
+            # Two sums that differ only in this silo's values would give those away.
+            raise OutOfRange("it lost the values that it added to this step")
+
+        def work(stop: threading.Event) -> Tensors:
+            loop.call_soon_threadsafe(seat.voice.stand, Standing.STATE_READY)
+            values = self._work.contribution(checkpoint, step, stop)
+            seat.folder.write_contribution(step.number, checkpoint.base, values)
+            return values
+
+        loop = asyncio.get_running_loop()
+        if seat.must_queue:
+            seat.voice.stand(Standing.STATE_QUEUED)
+        return await seat.compute(work)
+
+    def _drop_contribution(self) -> None:
+        if self._contribution:
+            task, self._contribution = self._contribution[1], None
+            if not task.cancel():
+                # Nobody may have awaited a fault that came after the attempt was over.
+                task.exception()
+
+    async def _apply(self, step: Step, totals: Totals) -> pb.Outcome:
+        checkpoint, terms, path = self._checkpoint, self._charter.terms, self._seat.folder.pending
+        following, outcome = await asyncio.to_thread(checkpoint.after, terms, step, totals)
+        self._pending = None
+        await self._seat.write(partial(following.save, path))
+        self._pending = following
+        return outcome
