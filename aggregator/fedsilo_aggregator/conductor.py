@@ -48,7 +48,7 @@ class StepEffort:
 
 class Conductor:
     def __init__(
-        self, settings: AggregatorSettings, record: Record, start_digest: bytes, now: float
+        self, settings: AggregatorSettings, record: Record, start_digest: bytes | None, now: float
     ) -> None:
         self.terms = settings.terms
         self.job = offer(settings.uid, settings.name, self.terms)
@@ -63,7 +63,9 @@ class Conductor:
         self.effort = StepEffort()
         self.snapshots: dict[str, Errand] = {}
         self.model_errand: Errand | None = None
-        self._start_digest = start_digest
+        # Empty if each silo loads its own weights. None until a model is handed over.
+        self.start_digest = start_digest
+        self.failed_attempts = 0
         self._patience = self.terms.secure_sum.step_timeout_seconds
         self._stage_deadline = now
 
@@ -144,10 +146,10 @@ class Conductor:
             yield "ended", Notice(ended=Empty())
 
     def _draw_up_charter(self) -> None:
-        if len(self.enlistments) < len(self.roll.members):
+        if len(self.enlistments) < len(self.roll.members) or self.start_digest is None:
             return None
         enlistments = [self.enlistments[name] for name in self.roll.members]
-        message = pb.Charter(job=self.job, enlistments=enlistments, start_digest=self._start_digest)
+        message = pb.Charter(job=self.job, enlistments=enlistments, start_digest=self.start_digest)
         try:
             charter = Charter(message)
         except ReportableError as error:
@@ -211,6 +213,7 @@ class Conductor:
         log.warning("Attempt %d at %s failed: %s", effort.attempts, self.step, effort.last_failure)
         # One accuser is not enough, or any silo could shut another out.
         effort.distrusted |= {s for s, n in Counter(tally.blamed.values()).items() if n > 1}
+        self.failed_attempts += 1
         effort.disagreements += tally.disagreed
         effort.retry_at = now + min(_LONGEST_PAUSE, 0.1 * 2 ** min(effort.attempts - 1, 10))
         self.tally = None

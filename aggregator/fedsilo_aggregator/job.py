@@ -4,19 +4,21 @@ import asyncio
 import json
 import logging
 import time
+from collections.abc import AsyncIterator
 from pathlib import Path
 
 from fedsilo.changes import Changes
 from fedsilo.errors import ReportableError
-from fedsilo.files import write_file
+from fedsilo.files import replacing, write_file
 from fedsilo.learning.release import CONFIG_FILE, RESULT_FILE, WEIGHTS_FILE
+from fedsilo.monitoring import ERRORS
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.spec.settings import AggregatorSettings
 from fedsilo.v1.federation_pb2 import Posting
 from fedsilo.wire import blobs
-from fedsilo_aggregator import progress
+from fedsilo_aggregator import metrics, progress
 from fedsilo_aggregator.conductor import Conductor
-from fedsilo_aggregator.models import START_FILE, accept_model, prepare_start
+from fedsilo_aggregator.models import START_FILE, accept_model, accept_start, prepare_start
 from fedsilo_aggregator.record import Record
 from fedsilo_aggregator.spool import Spool
 
@@ -32,10 +34,11 @@ class NoSuchBlob(ReportableError):
 
 class Job:
     def __init__(self, settings: AggregatorSettings) -> None:
+        self._settings = settings
         self._folder = settings.state
         self._released = settings.state / "model"
         record = Record.load(self._folder, settings.uid)
-        start_digest = b""
+        start_digest: bytes | None = b""
         try:
             if not record.charter and not record.failure:
                 start_digest = prepare_start(settings)
@@ -46,6 +49,7 @@ class Job:
         # Announced only once the record is on disk, which is when notices may go out.
         self.news = Changes()
         self._shown: object = None
+        self._settled_at = time.monotonic()
         self._sums: dict[str, asyncio.Task[None]] = {}
         self._fault: BaseException | None = None
 
@@ -61,7 +65,13 @@ class Job:
 
     def settle(self) -> None:
         conductor = self.conductor
-        conductor.tick(time.monotonic())
+        now, failed = time.monotonic(), conductor.failed_attempts
+        if conductor.tally:
+            spent = metrics.STAGE_SECONDS.labels(conductor.job.name, conductor.tally.stage)
+            spent.inc(now - self._settled_at)
+        self._settled_at = now
+        conductor.tick(now)
+        ERRORS.labels("attempt_failed").inc(conductor.failed_attempts - failed)
         if conductor.unsaved:
             if conductor.has_ended and not conductor.record.failure:
                 content = json.dumps(progress.result(conductor), indent=1).encode()
@@ -78,7 +88,7 @@ class Job:
             self.news.announce()
 
     async def post(self, silo: str, posting: Posting) -> None:
-        self.conductor.effort.bytes_up[silo] += posting.ByteSize()
+        self.count_bytes(silo, up=posting.ByteSize())
         try:
             if posting.HasField("delivered"):
                 await self._take_delivery(silo, posting.delivered)
@@ -86,8 +96,25 @@ class Job:
                 silo, posting
             ):
                 self.conductor.post(silo, posting)
+        except ProtocolViolation:
+            ERRORS.labels("bad_message").inc()
+            raise
         finally:
             self.settle()
+
+    async def take_start(self, pieces: AsyncIterator[bytes]) -> None:
+        if self.conductor.start_digest is not None:
+            return
+        upload = self._folder / "start.upload"
+        with replacing(upload) as file:
+            async for piece in pieces:
+                file.write(piece)
+        self.conductor.start_digest = await asyncio.to_thread(accept_start, upload, self._settings)
+
+    def count_bytes(self, silo: str, *, up: int = 0, down: int = 0) -> None:
+        self.conductor.effort.bytes_up[silo] += up
+        self.conductor.effort.bytes_down[silo] += down
+        metrics.BYTES.labels(self.conductor.job.name, "up" if up else "down").inc(up or down)
 
     def room_for(self, silo: str, blob: str) -> int:
         """The most bytes that the silo may send under this name."""

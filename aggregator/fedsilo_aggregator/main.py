@@ -4,10 +4,14 @@ import logging
 from collections.abc import Callable
 from functools import partial
 
+from prometheus_client import REGISTRY
+
 from fedsilo.identity.credentials import Credentials
+from fedsilo.monitoring import serve_metrics
 from fedsilo.program import run_program
 from fedsilo.spec.settings import AggregatorSettings
 from fedsilo.wire.server import serving
+from fedsilo_aggregator import metrics
 from fedsilo_aggregator.job import Job
 from fedsilo_aggregator.services import CoordinatorCalls, SiloCalls
 
@@ -21,6 +25,8 @@ async def serve(
     job = Job(settings)
     services = [SiloCalls(job).handler(), CoordinatorCalls(job).handler()]
     credentials = partial(Credentials.read, settings.credentials)
+    REGISTRY.register(metrics.JobState(job.conductor))
+    serve_metrics(settings.metrics_port, "aggregator", credentials, metrics.ERROR_KINDS)
     async with serving(settings.listen, credentials, services) as port:
         log.info("Aggregating the job %s on port %d.", settings.name, port)
         on_listening(port)

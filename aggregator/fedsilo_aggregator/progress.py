@@ -1,8 +1,9 @@
 """The conductor's state in words and figures, for people."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any
 
+from fedsilo.metrics.scores import main_scores
 from fedsilo.secure_sum.plan import Kind
 from fedsilo.secure_sum.tally import Stage
 from fedsilo.spec.progress import Phase, Progress, QuorumFigures, SiloProgress, SiloState
@@ -16,7 +17,6 @@ _STATES = {
     Standing.STATE_BLOCKED: SiloState.BLOCKED,
     Standing.STATE_REJECTED: SiloState.REJECTED,
 }
-_SHOWN_SCORES = ("accuracy", "patientAccuracy", "balancedAccuracy", "auc", "f1", "kappa")
 _ROUNDS_FOR_ESTIMATE = 5
 _NAMES_SHOWN = 5
 
@@ -41,14 +41,11 @@ def describe(conductor: Conductor, now: float) -> Progress:
         charter=charter.digest.hex() if charter else None,
         quorum=QuorumFigures.model_validate(charter.quorum.summary()) if charter else None,
         train_loss=record.rounds[-1].train_loss if record.rounds else None,
-        validation=_shown(validated[-1] if validated else {}),
-        test=_shown(record.scores or {}),
+        validation=main_scores(validated[-1] if validated else {}),
+        test=main_scores(record.scores or {}),
+        needs_start=phase is Phase.PENDING,
         silos=silos,
     )
-
-
-def _shown(scores: Mapping[str, Any]) -> dict[str, float]:
-    return {name: scores[name] for name in _SHOWN_SCORES if scores.get(name) is not None}
 
 
 def _silo(conductor: Conductor, name: str) -> SiloProgress:
@@ -92,6 +89,8 @@ def _situation(
         if record.ended_early:
             return Phase.ENDED_EARLY, f"{record.ended_early} {kept}"
         return Phase.SUCCEEDED, kept
+    if conductor.start_digest is None:
+        return Phase.PENDING, f"Waiting for the model of {conductor.terms.model.start_from}."
     if conductor.charter is None:
         missing = [name for name in conductor.roll.members if name not in conductor.enlistments]
         return Phase.ENLISTING, waiting_for(missing)

@@ -54,7 +54,7 @@ class SiloCalls:
                 current = [*self._conductor.notices(silo), ("", pb.Notice(up_to_date=pb.Empty()))]
                 for key, notice in current:
                     if key not in sent:
-                        self._conductor.effort.bytes_down[silo] += notice.ByteSize()
+                        self._job.count_bytes(silo, down=notice.ByteSize())
                         yield notice
                 sent = {key for key, _notice in current}
         finally:
@@ -81,13 +81,13 @@ class SiloCalls:
                 raise Denied(grpc.StatusCode.ABORTED, "the upload does not resume at its offset")
             spool.write(name, silo, offset, chunk.data)
             offset += len(chunk.data)
-            self._conductor.effort.bytes_up[silo] += len(chunk.data)
+            self._job.count_bytes(silo, up=len(chunk.data))
         return pb.Empty()
 
     async def download(self, blob: pb.Blob, call: Call) -> AsyncIterator[pb.Chunk]:
         silo = call.metadata[SILO_KEY]
         async for chunk in _send(await self._job.locate(silo, blob.name), blob):
-            self._conductor.effort.bytes_down[silo] += len(chunk.data)
+            self._job.count_bytes(silo, down=len(chunk.data))
             yield chunk
 
 
@@ -96,7 +96,11 @@ class CoordinatorCalls:
         self._job = job
 
     def handler(self) -> grpc.GenericRpcHandler:
-        methods: dict[str, Method] = {"WatchProgress": self.watch_progress, "Fetch": self.fetch}
+        methods: dict[str, Method] = {
+            "WatchProgress": self.watch_progress,
+            "Fetch": self.fetch,
+            "Supply": self.supply,
+        }
         return service(COORDINATOR_SERVICE, methods, lambda call: call.require(Role.COORDINATOR))
 
     async def watch_progress(self, _: pb.Empty, call: Call) -> AsyncIterator[pb.Progress]:
@@ -111,6 +115,10 @@ class CoordinatorCalls:
     async def fetch(self, blob: pb.Blob, call: Call) -> AsyncIterator[pb.Chunk]:
         async for chunk in _send(self._job.released(blob.name), blob):
             yield chunk
+
+    async def supply(self, chunks: AsyncIterator[pb.Chunk], call: Call) -> pb.Empty:
+        await self._job.take_start(chunk.data async for chunk in chunks)
+        return pb.Empty()
 
 
 async def _send(path: Path, blob: pb.Blob) -> AsyncIterator[pb.Chunk]:

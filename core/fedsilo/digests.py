@@ -23,7 +23,9 @@ def tensors_digest(tensors: Tensors) -> bytes:
     """Covers names, types, shapes and values, in any order."""
     return digest(
         *(
-            digest(name, value.dtype.str, *value.shape, hashlib.sha256(np.ravel(value)).digest())
+            digest(
+                name, value.dtype.str, *value.shape, hashlib.sha256(np.ravel(value).data).digest()
+            )
             for name, value in sorted(tensors.items())
         )
     )

@@ -60,6 +60,10 @@ def simulate(
         Path | None,
         typer.Option(metavar="DIR", help="Holds <model name>.safetensors, to use no download."),
     ] = None,
+    start_from: Annotated[
+        Path | None,
+        typer.Option(metavar="MODEL_DIR", help="The model that spec.model.startFrom stands for."),
+    ] = None,
     cache: Annotated[
         Path | None,
         typer.Option(metavar="DIR", help="For images' features. By default ~/.cache/fedsilo."),
@@ -79,6 +83,7 @@ def simulate(
     named = {name: Path(path).expanduser() for name, path in pairs("--silo", silo).items()}
     count = DEFAULT_SILOS if silos is None else silos
     name, terms = _read(job, seed, None if silo_by else len(named) or count)
+    _check_start(terms, start_from)
 
     from fedsilo_cli.simulation.processes import warm_up
 
@@ -106,6 +111,7 @@ def simulate(
         (cache or cache_home / "fedsilo").absolute(),
         WeightsSource(folder=weights, download=weights is None),
         synthetic=any(map(is_synthetic, [data] if data else named.values())),
+        start=start_from,
     )
     try:
         result = simulation.run(compare=compare, fresh=fresh)
@@ -134,3 +140,12 @@ def _read(path: Path, seed: int | None, silos: int | None) -> tuple[str, "Terms"
         training = terms.training.model_copy(update={"seed": seed})
         terms = terms.model_copy(update={"training": training})
     return job.metadata.name, terms
+
+
+def _check_start(terms: "Terms", folder: Path | None) -> None:
+    from fedsilo.learning.release import read_config, require_fit
+
+    if (terms.model.start_from is None) != (folder is None):
+        raise FedsiloError("spec.model.startFrom and --start-from MODEL_DIR go together.")
+    if folder:
+        require_fit(read_config(folder), terms)

@@ -9,6 +9,7 @@ from fedsilo.secure_sum.envelope import PROTOCOL_VERSION
 from fedsilo.v1 import federation_pb2 as pb
 from fedsilo.wire.clients import HUB_SERVICE
 from fedsilo.wire.server import Call, Denied, service
+from fedsilo_hub import metrics
 from fedsilo_hub.admission import admit_silo
 from fedsilo_hub.directory import Directory
 
@@ -30,10 +31,11 @@ class Offers:
                 f"the agent speaks protocol {request.protocol_version} and the hub speaks "
                 f"{PROTOCOL_VERSION}: the {who} must upgrade fedsilo",
             )
-        last = None
-        async for _ in self._directory.changes.each():
-            routes = self._directory.routes()
-            offers = pb.Offers(jobs=[r.job for r in routes if call.peer.name in r.members])
-            if offers != last:
-                last = offers
-                yield offers
+        silo, last = call.peer.name, None
+        with self._directory.presence(silo), metrics.CONNECTED.labels(silo).track_inprogress():
+            async for _ in self._directory.changes.each():
+                routes = self._directory.routes()
+                offers = pb.Offers(jobs=[route.job for route in routes if silo in route.members])
+                if offers != last:
+                    last = offers
+                    yield offers

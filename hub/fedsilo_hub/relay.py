@@ -10,10 +10,12 @@ import grpc
 from google.protobuf.descriptor import MethodDescriptor
 
 from fedsilo.identity.credentials import Credentials
+from fedsilo.monitoring import ERRORS
 from fedsilo.wire.clients import JOB_SERVICE
 from fedsilo.wire.connection import Connection, only_the_call_was_cancelled
 from fedsilo.wire.options import JOB_KEY, SILO_KEY
 from fedsilo.wire.server import Call, Denied, Method, service
+from fedsilo_hub import metrics
 from fedsilo_hub.admission import admit_silo
 from fedsilo_hub.directory import Directory, Route
 
@@ -56,6 +58,7 @@ class Relay:
     ) -> AsyncIterator[bytes]:
         with self._forwarded(method, request, call) as upstream:
             async for response in upstream:
+                metrics.RELAYED_BYTES.labels("down").inc(len(response))
                 yield response
 
     @contextmanager
@@ -63,6 +66,8 @@ class Relay:
         route = self._route(call)
         if route.aggregator not in self._aggregators:
             self._aggregators[route.aggregator] = Connection(route.aggregator, self._credentials)
+        metrics.RELAYED_CALLS.labels(method.name).inc()
+        request = _counted_stream(request) if method.client_streaming else _counted(request)
         metadata = [(JOB_KEY, route.job.uid), (SILO_KEY, call.peer.name)]
         upstream = self._aggregators[route.aggregator].call(method, request, metadata, raw=True)
         # Addresses inside the coordinator's cluster are no hospital's business.
@@ -71,6 +76,7 @@ class Relay:
             yield upstream
         except grpc.aio.AioRpcError as error:
             if error.code() is grpc.StatusCode.UNAVAILABLE:
+                ERRORS.labels("aggregator_unreachable").inc()
                 raise unreachable from None
             raise Denied(error.code(), error.details() or "") from None
         except asyncio.CancelledError:
@@ -79,3 +85,13 @@ class Relay:
             raise
         finally:
             upstream.cancel()
+
+
+def _counted(request: bytes) -> bytes:
+    metrics.RELAYED_BYTES.labels("up").inc(len(request))
+    return request
+
+
+async def _counted_stream(requests: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    async for request in requests:
+        yield _counted(request)

@@ -6,8 +6,11 @@ from functools import partial
 from pathlib import Path
 
 from fedsilo.identity.credentials import Credentials
+from fedsilo.monitoring import serve_metrics
 from fedsilo.wire.server import serving
+from fedsilo_hub import metrics
 from fedsilo_hub.directory import Directory
+from fedsilo_hub.enrolment import Enrolment
 from fedsilo_hub.offers import Offers
 from fedsilo_hub.relay import Relay
 
@@ -19,10 +22,13 @@ async def serve(
     credentials_folder: Path,
     directory: Directory,
     on_listening: Callable[[int], object] = lambda _: None,
+    metrics_port: int | None = None,
 ) -> None:
     credentials = partial(Credentials.read, credentials_folder)
+    serve_metrics(metrics_port, "hub", credentials, metrics.ERROR_KINDS)
     relay = Relay(directory, credentials)
-    async with serving(listen, credentials, [Offers(directory).handler(), relay.handler()]) as port:
+    services = [Enrolment(directory).handler(), Offers(directory).handler(), relay.handler()]
+    async with serving(listen, credentials, services) as port:
         log.info("The hub is listening on port %d.", port)
         on_listening(port)
         await relay.drop_ended_jobs()

@@ -10,6 +10,7 @@ from fedsilo.ckks.cipher import PIECE_BYTES
 from fedsilo.digests import Tensors
 from fedsilo.files import read_pieces
 from fedsilo.learning.scoring import Diverged
+from fedsilo.monitoring import ERRORS
 from fedsilo.secure_sum.codec import Totals
 from fedsilo.secure_sum.errors import OutOfRange, ProtocolViolation
 from fedsilo.secure_sum.journal import Journal
@@ -18,6 +19,7 @@ from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Posting
 from fedsilo.wire import blobs
 from fedsilo.wire.connection import TurnedDown
+from fedsilo_agent import metrics
 from fedsilo_agent.board import Feed
 from fedsilo_agent.seat import Seat
 
@@ -59,12 +61,15 @@ class AttemptRun:
             try:
                 digest = await asyncio.to_thread(self._encrypt, await self._values(), ciphertext)
             except (OutOfRange, Diverged) as reason:
+                ERRORS.labels("sat_out").inc()
                 log.warning("%s: sitting a step out: %s", self._seat.job.name, reason)
                 return await self._perform(
                     [pb.AttemptPosting(attempt=number, abstention=str(reason))]
                 )
             try:
-                await self._seat.client.upload(blobs.upload(number), ciphertext)
+                with metrics.timed(self._seat.job.name, "upload"):
+                    await self._seat.client.upload(blobs.upload(number), ciphertext)
+                metrics.BYTES.labels(self._seat.job.name, "up").inc(self._attempt.upload_bytes)
             except TurnedDown:
                 # Too late to count. The silo still holds shares, and still gets the sum.
                 return None
@@ -72,9 +77,10 @@ class AttemptRun:
 
     def _encrypt(self, values: Tensors, file: IO[bytes]) -> bytes:
         hasher = hashlib.sha256()
-        for piece in self._participant.encrypt(values):
-            hasher.update(piece)
-            file.write(piece)
+        with metrics.timed(self._seat.job.name, "encrypt"):
+            for piece in self._participant.encrypt(values):
+                hasher.update(piece)
+                file.write(piece)
         return hasher.digest()
 
     async def _perform(self, actions: Iterable[Action]) -> None:
@@ -88,11 +94,13 @@ class AttemptRun:
                 await self._perform([self._participant.report(outcome)])
 
     async def _fetch_sum(self) -> Totals:
-        size = self._attempt.upload_bytes
+        job, size = self._seat.job.name, self._attempt.upload_bytes
         with self._seat.folder.scratch() as total:
-            await self._seat.client.download(blobs.total(self._attempt.number), total, size)
+            with metrics.timed(job, "download"):
+                await self._seat.client.download(blobs.total(self._attempt.number), total, size)
+            metrics.BYTES.labels(job, "down").inc(total.tell())
             if total.tell() != size:
                 raise ProtocolViolation("the sum is cut short")
-            return await asyncio.to_thread(
-                self._participant.decrypt, read_pieces(total, PIECE_BYTES)
-            )
+            with metrics.timed(job, "decrypt"):
+                pieces = read_pieces(total, PIECE_BYTES)
+                return await asyncio.to_thread(self._participant.decrypt, pieces)

@@ -2,6 +2,7 @@
 
 import json
 import threading
+import time
 from collections import Counter
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
@@ -21,6 +22,7 @@ from fedsilo.files import write_file
 from fedsilo.learning.learner import Learner
 from fedsilo.learning.network import Network
 from fedsilo.learning.weights import find_weights
+from fedsilo.metrics.scores import compute_scores, main_scores
 from fedsilo.secure_sum.charter import Charter
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.layout import Encoding, Field
@@ -28,6 +30,7 @@ from fedsilo.secure_sum.plan import SPLITS, TRAINING_FIT, Census, Kind, Step
 from fedsilo.spec.base import suggest
 from fedsilo.spec.settings import AgentSettings
 from fedsilo.spec.terms import Terms
+from fedsilo_agent import metrics
 from fedsilo_agent.checkpoint import Checkpoint, Notes
 from fedsilo_agent.folder import JobFolder
 
@@ -49,7 +52,9 @@ def read_samples(
             raise CancelledError
 
     is_first = not folder.manifest.exists()
-    source = settings.datasets[terms.dataset] if is_first else DataSource(path=folder.manifest)
+    source: DataSource = (
+        settings.datasets[terms.dataset] if is_first else DataSource(path=folder.manifest)
+    )
     check = check_data(source, terms.classes, on_progress=check_stop)
     write_file(folder.problems, json.dumps(check.summary(), indent=1).encode(), durable=False)
     check.require_usable()
@@ -97,6 +102,9 @@ class LocalWork:
             )
         cache = settings.cache or settings.state / "features"
         self._learner = Learner(name, self._network, terms, samples, cache)
+        self._job = charter.job.name
+        for split, held in self._learner.samples.items():
+            metrics.IMAGES.labels(self._job, split).set(len(held))
         self.frozen_digest = self._network.frozen_digest.hex()
 
     def first_checkpoint(self) -> Checkpoint:
@@ -118,7 +126,11 @@ class LocalWork:
                 return {s: np.array([labels[s][c] for c in self._terms.classes]) for s in SPLITS}
             case Kind.ROUND:
                 self._network.load(checkpoint.current)
-                fit = learner.train(step.round, learner.new_optimiser(), stop)
+                began = time.monotonic()
+                with metrics.timed(self._job, "train"):
+                    fit = learner.train(step.round, learner.new_optimiser(), stop)
+                seen = len(learner.samples[Split.TRAIN]) * self._terms.training.local_epochs
+                metrics.IMAGES_PER_SECOND.labels(self._job).set(seen / (time.monotonic() - began))
                 values = self._network.trained()
                 for name in self._network.weights:
                     values[name] -= checkpoint.current[name]
@@ -127,7 +139,12 @@ class LocalWork:
                 scored = checkpoint.chosen() if step.kind is Kind.TEST else checkpoint
                 self._network.load(scored.current)
                 magnifications = checkpoint.plan(self._terms).magnifications(step)
-                return learner.count(Split(step.kind), magnifications, stop)
+                with metrics.timed(self._job, "score"):
+                    counts = learner.count(Split(step.kind), magnifications, stop)
+                scores = compute_scores(counts, self._terms.classes, magnifications)
+                for name, value in main_scores(scores).items():
+                    metrics.SCORE.labels(self._job, step.kind, name).set(value)
+                return counts
             case Kind.CLOSE:
                 return {}
 

@@ -7,6 +7,7 @@ from functools import partial
 
 from fedsilo.data.sample import Sample
 from fedsilo.files import replacing
+from fedsilo.monitoring import ERRORS
 from fedsilo.secure_sum.charter import Charter, enlist, job_digest, read_terms
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.journal import Journal
@@ -38,7 +39,10 @@ class Membership:
                 tasks.create_task(self._listen()),
                 tasks.create_task(self._seat.voice.keep_telling()),
             ]
-            await self._persevere()
+            try:
+                await self._persevere()
+            finally:
+                self._seat.voice.stand(Standing.STATE_DONE)
             for helper in helpers:
                 helper.cancel()
 
@@ -58,6 +62,7 @@ class Membership:
                 log.info("%s: the job has ended", seat.job.name)
             except Exception as error:
                 if not isinstance(faults.first_cause(error), _Withdrawn):
+                    ERRORS.labels("blocked").inc()
                     seat.voice.stand(
                         Standing.STATE_BLOCKED, faults.report(error, seat.folder.last_error)
                     )

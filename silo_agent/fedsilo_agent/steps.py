@@ -8,6 +8,7 @@ from functools import partial
 from fedsilo.digests import Tensors
 from fedsilo.errors import ReportableError
 from fedsilo.learning.release import write_model
+from fedsilo.monitoring import ERRORS
 from fedsilo.secure_sum.attempt import Attempt
 from fedsilo.secure_sum.charter import Charter
 from fedsilo.secure_sum.codec import Totals
@@ -18,7 +19,7 @@ from fedsilo.secure_sum.plan import Kind, Step
 from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Posting, Standing
 from fedsilo.wire.connection import TurnedDown
-from fedsilo_agent import deliveries
+from fedsilo_agent import deliveries, metrics
 from fedsilo_agent.attempt_run import AttemptRun
 from fedsilo_agent.board import Feed
 from fedsilo_agent.checkpoint import Checkpoint
@@ -81,6 +82,7 @@ class Steps:
         self._checkpoint, self._pending = self._pending, None
         self._require_same_backbone()
         step = self._checkpoint.plan(self._charter.terms).step(outcome.step)
+        metrics.ROUND.labels(self._seat.job.name).set(self._checkpoint.notes.round)
         log.info("%s: finished %s", self._seat.job.name, step)
         if step.kind is Kind.CLOSE and self._seat.settings.keep_model:
             # Shielded, as the job's offer may be withdrawn at any moment now.
@@ -120,6 +122,7 @@ class Steps:
             fault = first_cause(faults)
             answer.refusal = str(fault)
             answer.blamed = fault.sender if isinstance(fault, BadShare) else ""
+        ERRORS.labels("left_attempt").inc()
         log.warning("%s: left an attempt: %s", seat.job.name, answer.refusal or answer.abstention)
         await seat.client.post(Posting(attempt=answer))
 

@@ -5,6 +5,7 @@ import logging
 from fedsilo.v1.federation_pb2 import Posting, Standing
 from fedsilo.wire.clients import JobClient
 from fedsilo.wire.connection import TurnedDown
+from fedsilo_agent import metrics
 from fedsilo_agent.board import Board
 
 log = logging.getLogger(__name__)
@@ -26,6 +27,9 @@ class Voice:
         posting = Posting(standing=Standing(state=state, message=message))
         if message and posting != self._postings.get("standing"):
             log.info("%s: %s", self._job_name, message)
+        for name, number in Standing.State.items()[1:]:
+            label = name.removeprefix("STATE_").title().replace("_", "")
+            metrics.JOB_STATE.labels(self._job_name, label).set(number == state)
         self.declare(posting)
 
     async def keep_telling(self) -> None:

@@ -47,7 +47,7 @@ class Authority:
     @classmethod
     def from_pem(cls, key: bytes, certificate: bytes) -> "Authority":
         return cls(
-            key_from_pem(key, ec.EllipticCurvePrivateKey),  # type: ignore[type-abstract]
+            key_from_pem(key, ec.EllipticCurvePrivateKey),
             x509.load_pem_x509_certificate(certificate),
         )
 

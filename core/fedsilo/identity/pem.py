@@ -1,6 +1,7 @@
 """Private keys as PEM."""
 
-from typing import TypeVar
+from collections.abc import Callable
+from typing import TypeVar, cast
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
@@ -16,11 +17,11 @@ def key_to_pem(key: PrivateKeyTypes) -> bytes:
     )
 
 
-def key_from_pem(pem: bytes, kind: type[Key]) -> Key:
+def key_from_pem(pem: bytes, kind: Callable[..., Key]) -> Key:
     try:
         key = serialization.load_pem_private_key(pem, None)
     except ValueError:
         raise FedsiloError("A private key file is damaged. Restore it from a backup.") from None
-    if not isinstance(key, kind):
-        raise FedsiloError(f"Expected a key of type {kind.__name__}.")
-    return key
+    if not isinstance(key, cast(type, kind)):
+        raise FedsiloError("A private key file holds the wrong kind of key.")
+    return cast(Key, key)

@@ -1,6 +1,5 @@
 """Using a released model."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -15,21 +14,14 @@ from fedsilo.data.sample import Sample
 from fedsilo.errors import FedsiloError
 from fedsilo.learning.loading import ImageLoader
 from fedsilo.learning.network import best_device
-from fedsilo.learning.release import CONFIG_FILE, FORMAT_VERSION, WEIGHTS_FILE
+from fedsilo.learning.release import read_config
 from fedsilo.learning.scoring import probabilities
 
 
 class Predictor:
     def __init__(self, folder: Path) -> None:
-        if missing := [
-            name for name in (CONFIG_FILE, WEIGHTS_FILE) if not (folder / name).is_file()
-        ]:
-            hint = f" Did you mean {folder / 'model'}?" if (folder / "model").is_dir() else ""
-            raise FedsiloError(f"{folder} is not a model: it has no {missing[0]}.{hint}")
+        config = read_config(folder)
         try:
-            config = json.loads((folder / CONFIG_FILE).read_bytes())
-            if config["fedsilo"]["formatVersion"] > FORMAT_VERSION:
-                raise FedsiloError(f"{folder} was made by a newer fedsilo. Upgrade this one.")
             self.classes: list[str] = config["label_names"]
             model = timm.create_model(f"local-dir:{folder}", pretrained=True)
         except (KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:

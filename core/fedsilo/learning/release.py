@@ -9,7 +9,10 @@ import numpy as np
 import safetensors.numpy
 
 from fedsilo.digests import Tensors, digest, tensors_digest
+from fedsilo.errors import FedsiloError
 from fedsilo.files import write_file
+from fedsilo.spec.base import SpecError
+from fedsilo.spec.terms import Terms
 
 WEIGHTS_FILE = "model.safetensors"
 CONFIG_FILE = "config.json"
@@ -38,3 +41,26 @@ def serialise(tensors: Tensors, metadata: dict[str, str] | None = None) -> bytes
 def write_model(folder: Path, tensors: Tensors, config: Mapping[str, Any]) -> None:
     write_file(folder / WEIGHTS_FILE, serialise(tensors), mode=0o644)
     write_file(folder / CONFIG_FILE, json.dumps(config, indent=2).encode(), mode=0o644)
+
+
+def read_config(folder: Path) -> dict[str, Any]:
+    if missing := [name for name in (CONFIG_FILE, WEIGHTS_FILE) if not (folder / name).is_file()]:
+        hint = f" Did you mean {folder / 'model'}?" if (folder / "model").is_dir() else ""
+        raise FedsiloError(f"{folder} is not a model: it has no {missing[0]}.{hint}")
+    try:
+        config: dict[str, Any] = json.loads((folder / CONFIG_FILE).read_bytes())
+        if config["fedsilo"]["formatVersion"] > FORMAT_VERSION:
+            raise FedsiloError(f"{folder} was made by a newer fedsilo. Upgrade this one.")
+    except (KeyError, TypeError, ValueError):
+        raise FedsiloError(f"{folder / CONFIG_FILE} is damaged, or not fedsilo's.") from None
+    return config
+
+
+def require_fit(config: Mapping[str, Any], terms: Terms) -> None:
+    """Refuse to start a job from a model whose outputs mean something else."""
+    has = (config["architecture"], config["label_names"])
+    if has != (terms.model.name.partition(".")[0], terms.classes):
+        raise SpecError(
+            f"spec.model.startFrom: that model is a {has[0]} for the classes {', '.join(has[1])}. "
+            "Use the same model.name, and the same classes in the same order."
+        )

@@ -56,6 +56,12 @@ def headline(scores: Scores) -> Scores:
     return scalars | {"perClass": per_class}
 
 
+def main_scores(scores: Scores) -> dict[str, float]:
+    """The few that a status line or a dashboard shows, where they are defined."""
+    names = ("accuracy", "patientAccuracy", "balancedAccuracy", "auc", "f1", "kappa")
+    return {name: scores[name] for name in names if scores.get(name) is not None}
+
+
 def kappa_band(kappa: float | None) -> str | None:
     if kappa is None:
         return None

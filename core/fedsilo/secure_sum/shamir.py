@@ -21,8 +21,7 @@ def split(secret: Residues, threshold: int, holders: Iterable[int]) -> dict[int,
 
 
 def add(shares: Iterable[Residues]) -> Residues:
-    total: Residues = (np.sum(list(shares), axis=0, dtype=np.uint64) % MODULUS).astype(np.uint32)
-    return total
+    return np.asarray(np.sum(list(shares), axis=0, dtype=np.uint64) % MODULUS, np.uint32)
 
 
 def combine(shares: Mapping[int, Residues]) -> Residues:

@@ -83,4 +83,7 @@ class Progress(Typed):
     test: dict[str, float] = Field(default={})
     """Pooled scores of the final model."""
 
+    needs_start: bool = False
+    """The aggregator is waiting to be handed the model that startFrom names."""
+
     silos: list[SiloProgress] = Field(default=[])

@@ -1,12 +1,13 @@
 """The settings files of the aggregator and the agent."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
 from fedsilo.data.source import DataSource
 from fedsilo.spec.base import Name, Typed
+from fedsilo.spec.hours import TrainingHours
 from fedsilo.spec.terms import Terms
 
 Address = Annotated[str, Field(pattern=r"^(\[[0-9a-fA-F:]+\]|[A-Za-z0-9.-]+):[0-9]{1,5}$")]
@@ -33,30 +34,69 @@ class AggregatorSettings(Typed):
     absence_seconds: float = Field(default=20, gt=0)
     """How long a silo that has lost its connection is still waited for."""
 
+    metrics_port: int | None = None
+
+
+class Policy(Typed):
+    """Approves every job that meets all of these."""
+
+    datasets: list[Name] = Field(min_length=1)
+    """The data sets that it covers."""
+
+    peers: list[str] = Field(min_length=1)
+    """Fingerprints. Every other member of the job must be among them."""
+
+    models: list[str] = Field(default=[])
+    """The timm architectures allowed. Empty allows all."""
+
+    least_threshold: int = Field(default=3, ge=3)
+    """The fewest silos that a sum may have."""
+
+    release: Literal["final", "everyRound"] = "final"
+    """The most that the coordinator may get."""
+
+    least_patients: int = Field(default=0, ge=0)
+    """The fewest training patients that this silo must have, so that none stands out."""
+
+    allow_supplied_start: bool = False
+    """Also approve jobs whose starting model comes from the coordinator, who could craft it."""
+
 
 class Approval(Typed):
     digests: list[str] = Field(default=[])
     """Jobs approved in advance, by the digest that `fedctl agent jobs` shows."""
 
+    policy: Policy | None = None
+    """A standing approval."""
+
     every_job: bool = False
     """Approve whatever the coordinator offers. Only for silos that are the coordinator's own."""
 
 
+class Dataset(DataSource):
+    exclude: Path | None = Field(
+        default=None, description="A file of patient ids, one to a line, whose images are not used."
+    )
+
+
 class AgentSettings(Typed):
-    hub: Address
-    """The hub's host:port."""
-
     state: Path
-    """A private, lasting folder for the silo's keys, journals and checkpoints."""
+    """A private, lasting folder for the silo's keys, journals, audit log and checkpoints."""
 
-    credentials: Path
-    """A folder with ca.crt, tls.crt and tls.key."""
+    invitation: Path | None = None
+    """A file that holds the coordinator's invitation. Not needed once the silo is enrolled."""
 
-    datasets: dict[Name, DataSource]
+    hub: Address | None = None
+    """The hub's host:port, if not the one in the invitation."""
+
+    datasets: dict[Name, Dataset]
     """The data that this silo offers, by the name that jobs use."""
 
     approval: Approval = Approval()
     """Which jobs run without `fedctl agent approve`."""
+
+    training_hours: TrainingHours | None = None
+    """When the silo may train. By default, always."""
 
     weights: WeightsSource = WeightsSource()
     """Where pretrained weights come from."""
@@ -68,4 +108,7 @@ class AgentSettings(Typed):
     """CPU threads for training. By default, one for each core."""
 
     keep_model: bool = True
-    """Keep a copy of each job's final model in the state folder."""
+    """Keep each job's final model, and a report on this silo's patients, in the state folder."""
+
+    metrics_port: int | None = Field(default=None, ge=1, le=65535)
+    """Serve Prometheus metrics on this port. By default the agent listens on no port at all."""

@@ -28,6 +28,10 @@ class Model(Typed):
     relayed: the aggregator sends its copy, for hospitals with no route to a model hub.
     random: the aggregator sends untrained weights."""
 
+    start_from: Name | None = None
+    """Start from the model of this earlier job instead. It must have the same architecture and
+    classes. The aggregator sends it to the silos."""
+
     @field_validator("name")
     @classmethod
     def _known(cls, name: str) -> str:

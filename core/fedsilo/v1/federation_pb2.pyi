@@ -12,6 +12,22 @@ class Empty(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
+class CertificateRequest(_message.Message):
+    __slots__ = ("csr", "signing_key", "signature")
+    CSR_FIELD_NUMBER: _ClassVar[int]
+    SIGNING_KEY_FIELD_NUMBER: _ClassVar[int]
+    SIGNATURE_FIELD_NUMBER: _ClassVar[int]
+    csr: bytes
+    signing_key: bytes
+    signature: bytes
+    def __init__(self, csr: _Optional[bytes] = ..., signing_key: _Optional[bytes] = ..., signature: _Optional[bytes] = ...) -> None: ...
+
+class IssuedCertificate(_message.Message):
+    __slots__ = ("pem",)
+    PEM_FIELD_NUMBER: _ClassVar[int]
+    pem: bytes
+    def __init__(self, pem: _Optional[bytes] = ...) -> None: ...
+
 class WatchOffersRequest(_message.Message):
     __slots__ = ("protocol_version",)
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]

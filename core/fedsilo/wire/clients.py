@@ -11,6 +11,7 @@ from fedsilo.wire.connection import Connection, endlessly, persistently
 from fedsilo.wire.options import JOB_KEY
 from fedsilo.wire.transfer import chunks_of, receive
 
+ENROLMENT_SERVICE = pb.DESCRIPTOR.services_by_name["EnrolmentService"]
 HUB_SERVICE = pb.DESCRIPTOR.services_by_name["HubService"]
 JOB_SERVICE = pb.DESCRIPTOR.services_by_name["JobService"]
 COORDINATOR_SERVICE = pb.DESCRIPTOR.services_by_name["CoordinatorService"]
@@ -61,6 +62,9 @@ class CoordinatorClient:
 
     async def fetch(self, name: str, file: IO[bytes]) -> None:
         await receive(partial(self._call, "Fetch"), name, file)
+
+    async def supply(self, file: IO[bytes]) -> None:
+        await persistently(lambda: self._call("Supply", chunks_of(file, pb.Blob())))
 
     def _call(self, method: str, request: Any) -> Any:
         return self._aggregator.call(COORDINATOR_SERVICE.methods_by_name[method], request)

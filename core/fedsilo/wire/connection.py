@@ -95,14 +95,18 @@ class Backoff:
         self._next = min(2 * self._next, self._longest)
 
 
-async def persistently(attempt: Callable[[], Awaitable[T]]) -> T:
+async def persistently(
+    attempt: Callable[[], Awaitable[T]], on_break: Callable[[str], None] = log.debug
+) -> T:
     backoff = Backoff()
+    complain = _once_each(on_break)
     while True:
         try:
             return await attempt()
         except grpc.aio.AioRpcError as error:
             if error.code() in _FINAL:
                 raise TurnedDown(error.details() or error.code().name) from None
+            complain(error)
         except asyncio.CancelledError:
             if not only_the_call_was_cancelled():
                 raise
@@ -114,24 +118,33 @@ async def endlessly(
 ) -> AsyncIterator[Any]:
     """Follow a stream through every break. `on_break` hears each new reason once."""
     backoff = Backoff()
-    last_reason = None
+    complain = _once_each(on_break)
     while True:
         stream = open_stream()
         try:
             async for message in stream:
                 backoff.reset()
-                last_reason = None
+                complain = _once_each(on_break)
                 yield message
         except grpc.aio.AioRpcError as error:
-            if error.code() != last_reason:
-                on_break(f"{error.code().name}: {error.details()}")
-            last_reason = error.code()
+            complain(error)
         except asyncio.CancelledError:
             if not only_the_call_was_cancelled():
                 raise
         finally:
             stream.cancel()
         await backoff.wait()
+
+
+def _once_each(on_break: Callable[[str], None]) -> Callable[[grpc.aio.AioRpcError], None]:
+    heard = set()
+
+    def complain(error: grpc.aio.AioRpcError) -> None:
+        if error.code() not in heard:
+            heard.add(error.code())
+            on_break(f"{error.code().name}: {error.details()}")
+
+    return complain
 
 
 def only_the_call_was_cancelled() -> bool:

@@ -6,10 +6,13 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any
 
+from safetensors.numpy import load_file
+
 from fedsilo.data.sample import Sample, Split
 from fedsilo.files import write_file
 from fedsilo.learning.learner import Learner
 from fedsilo.learning.network import Network
+from fedsilo.learning.release import WEIGHTS_FILE
 from fedsilo.learning.selection import is_best_yet, merit
 from fedsilo.metrics.scores import compute_scores, headline, mean_scores
 from fedsilo.spec.terms import Terms
@@ -22,6 +25,7 @@ def baselines(
     terms: Terms,
     silos: Mapping[str, Sequence[Sample]],
     weights: Path | None,
+    start_from: Path | None,
     cache: Path,
     folder: Path,
     tell: Tell,
@@ -31,7 +35,8 @@ def baselines(
     Every run starts from the job's starting model, makes as many passes over its images as a
     silo does, and is validated and tested on the held-out images of all silos.
     """
-    network = Network(terms, pretrained=weights)
+    earlier = load_file(start_from / WEIGHTS_FILE) if start_from else None
+    network = Network(terms, pretrained=weights, start=earlier)
     start = network.trained()
     everything = [sample for samples in silos.values() for sample in samples]
     examiner = Learner("", network, terms, everything, cache)

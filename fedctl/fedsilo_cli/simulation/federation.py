@@ -5,25 +5,34 @@ import json
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import partial
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from fedsilo.data.source import DataSource
 from fedsilo.errors import FedsiloError
-from fedsilo.files import replacing
+from fedsilo.files import replacing, write_file
+from fedsilo.identity.authority import Authority
 from fedsilo.identity.credentials import Credentials
+from fedsilo.identity.invitation import Invitation
+from fedsilo.identity.pem import key_to_pem
 from fedsilo.identity.principal import Role
 from fedsilo.learning.release import CONFIG_FILE, RESULT_FILE, WEIGHTS_FILE
 from fedsilo.secure_sum.charter import offer
 from fedsilo.spec.progress import Phase, Progress, SiloState
-from fedsilo.spec.settings import AgentSettings, AggregatorSettings, Approval, WeightsSource
+from fedsilo.spec.settings import (
+    AgentSettings,
+    AggregatorSettings,
+    Approval,
+    Dataset,
+    WeightsSource,
+)
 from fedsilo.spec.terms import Terms
 from fedsilo.wire.clients import CoordinatorClient
 from fedsilo.wire.connection import Connection
 from fedsilo_cli.simulation.processes import PARTS, Child, Children
-from fedsilo_cli.simulation.workspace import HOST, Workspace
+from fedsilo_cli.simulation.workspace import HOST, LIFETIME, Workspace
 from fedsilo_hub.directory import Route
 
 
@@ -35,6 +44,9 @@ class Federation:
     silos: Sequence[str]
     workspace: Workspace
     cache: Path
+    authority: Authority
+    start: Path | None
+    """The folder of the model that startFrom names."""
 
     def aggregator_settings(self, port: int = 0) -> AggregatorSettings:
         return AggregatorSettings(
@@ -43,23 +55,36 @@ class Federation:
             terms=self.terms,
             members=list(self.silos),
             state=self.workspace.aggregator,
-            credentials=self.workspace.credentials(Role.AGGREGATOR, self.uid),
+            credentials=self.workspace.credentials(Role.AGGREGATOR),
             listen=f"{HOST}:{port}",
             weights=self._weights,
             # A busy machine is slow to start processes, and one that dies stops the command.
             absence_seconds=3600,
         )
 
-    def route(self, aggregator_port: int) -> Route:
+    def start_hub(
+        self,
+        children: Children,
+        aggregator_port: int,
+        port: int = 0,
+        lifetime: timedelta = LIFETIME,
+    ) -> Child:
         job = offer(self.uid, self.name, self.terms)
-        return Route(job, frozenset(self.silos), f"{HOST}:{aggregator_port}")
+        route = Route(job, frozenset(self.silos), f"{HOST}:{aggregator_port}")
+        ca = key_to_pem(self.authority.key), self.authority.certificate_pem
+        credentials = self.workspace.credentials(Role.HUB)
+        return children.start(
+            "hub", f"{PARTS}:hub", f"{HOST}:{port}", credentials, route, ca, lifetime
+        )
 
-    def agent_settings(self, silo: str, hub_port: int) -> AgentSettings:
+    def invite(self, silo: str, hub_port: int) -> AgentSettings:
+        invitation = self.workspace.silo(silo) / "invitation"
+        credentials = self.authority.issue(Role.INVITATION, silo, LIFETIME)
+        write_file(invitation, Invitation(f"{HOST}:{hub_port}", credentials).token().encode())
         return AgentSettings(
-            hub=f"{HOST}:{hub_port}",
             state=self.workspace.silo(silo),
-            credentials=self.workspace.credentials(Role.SILO, silo),
-            datasets={self.terms.dataset: DataSource(path=self.workspace.manifest(silo))},
+            invitation=invitation,
+            datasets={self.terms.dataset: Dataset(path=self.workspace.manifest(silo))},
             approval=Approval(every_job=True),
             weights=self._weights,
             cache=self.cache,
@@ -68,7 +93,7 @@ class Federation:
         )
 
     def coordinator(self, aggregator_port: int) -> Connection:
-        folder = self.workspace.credentials(Role.COORDINATOR, "fedctl")
+        folder = self.workspace.credentials(Role.COORDINATOR)
         return Connection(f"{HOST}:{aggregator_port}", partial(Credentials.read, folder))
 
     def run(self, on_progress: Callable[[Progress], None]) -> dict[str, Any]:
@@ -78,13 +103,10 @@ class Federation:
                 "aggregator", f"{PARTS}:aggregator", self.aggregator_settings()
             )
             port = aggregator.hear()
-            credentials = self.workspace.credentials(Role.HUB, "hub")
-            hub = children.start("hub", f"{PARTS}:hub", f"{HOST}:0", credentials, self.route(port))
+            hub = self.start_hub(children, port)
             hub_port = hub.hear()
             agents = [
-                children.start(
-                    f"agent-{silo}", f"{PARTS}:agent", self.agent_settings(silo, hub_port)
-                )
+                children.start(f"agent-{silo}", f"{PARTS}:agent", self.invite(silo, hub_port))
                 for silo in self.silos
             ]
             return asyncio.run(self._supervise(port, [aggregator, hub, *agents], on_progress))
@@ -117,6 +139,9 @@ class Federation:
                 if silo.state is SiloState.BLOCKED:
                     folder = self.workspace.silo(silo.name) / "jobs" / self.uid
                     raise FedsiloError(f"{silo.name}: {silo.message} Its files are in {folder}.")
+            if progress.needs_start and self.start:
+                with (self.start / WEIGHTS_FILE).open("rb") as start:
+                    await client.supply(start)
             if progress.phase is Phase.FAILED:
                 raise FedsiloError(progress.message)
             if progress.phase.is_final:

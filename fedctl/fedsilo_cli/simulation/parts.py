@@ -1,11 +1,13 @@
 """What the simulation's child processes run. The command itself never imports this, or torch."""
 
 import gc
+from datetime import timedelta
 from pathlib import Path
 
 import fedsilo_agent.agent
 import fedsilo_aggregator.main
 import fedsilo_hub.server
+from fedsilo.identity.authority import Authority
 from fedsilo.learning.weights import find_weights, pretrained_config
 from fedsilo.program import run_until_stopped
 from fedsilo.spec.settings import AgentSettings, AggregatorSettings, WeightsSource
@@ -20,15 +22,25 @@ __all__ = ["agent", "aggregator", "baselines", "fetch_weights", "hub"]
 def fetch_weights(model: Model, source: WeightsSource, tell: Tell) -> None:
     """Once for all silos, and before any starts, so that a wrong name costs nothing."""
     pretrained_config(model.name)
-    tell(None if model.weights == "random" else find_weights(model.name, source))
+    tell(
+        None if model.weights == "random" or model.start_from else find_weights(model.name, source)
+    )
 
 
 def aggregator(settings: AggregatorSettings, tell: Tell) -> None:
     run_until_stopped(fedsilo_aggregator.main.serve(settings, tell))
 
 
-def hub(listen: str, credentials: Path, route: Route, tell: Tell) -> None:
-    run_until_stopped(fedsilo_hub.server.serve(listen, credentials, FixedDirectory(route), tell))
+def hub(
+    listen: str,
+    credentials: Path,
+    route: Route,
+    ca: tuple[bytes, bytes],
+    lifetime: timedelta,
+    tell: Tell,
+) -> None:
+    directory = FixedDirectory(route, Authority.from_pem(*ca), lifetime)
+    run_until_stopped(fedsilo_hub.server.serve(listen, credentials, directory, tell))
 
 
 def agent(settings: AgentSettings, tell: Tell) -> None:

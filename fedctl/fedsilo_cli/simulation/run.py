@@ -26,7 +26,8 @@ class Simulation:
     workspace: Workspace
     cache: Path
     weights: WeightsSource
-    synthetic: bool
+    synthetic: bool = False
+    start: Path | None = None
 
     def run(self, *, compare: bool, fresh: bool) -> dict[str, Any]:
         began, workspace = time.monotonic(), self.workspace
@@ -44,7 +45,8 @@ class Simulation:
             if resumes:
                 display.say(f"Going on with the run in {workspace.out}.")
             display.say(str(quorum))
-            result = federation.run(display.show) | {"synthetic": self.synthetic}
+            result = federation.run(display.show)
+            result["synthetic"] = self.synthetic
             if compare:
                 runs = self._compare(weights, display)
                 result["scores"] |= {
@@ -61,20 +63,34 @@ class Simulation:
         """Return the federation, and whether it goes on from an earlier start."""
         workspace = self.workspace
         uid, resumes = workspace.begin(self.name, self.terms, self.silos, fresh=fresh)
-        workspace.issue_certificates(uid, self.silos)
+        authority = workspace.issue_certificates(uid)
         if weights:
             link = workspace.weights / f"{self.terms.model.name}.safetensors"
             link.parent.mkdir(exist_ok=True)
             link.unlink(missing_ok=True)
             link.symlink_to(weights.absolute())
         return Federation(
-            uid, self.name, self.terms, list(self.silos), workspace, self.cache
+            uid,
+            self.name,
+            self.terms,
+            list(self.silos),
+            workspace,
+            self.cache,
+            authority,
+            self.start,
         ), resumes
 
     def _compare(self, weights: Path | None, display: Display) -> dict[str, Any]:
         display.say("Training on the pooled images, and at each silo alone, to compare.")
         total = (1 + len(self.silos)) * self.terms.rounds
-        arguments = (self.terms, self.silos, weights, self.cache, self.workspace.baselines)
+        arguments = (
+            self.terms,
+            self.silos,
+            weights,
+            self.start,
+            self.cache,
+            self.workspace.baselines,
+        )
         with Children(self.workspace.logs) as children:
             child = children.start("baselines", f"{PARTS}:baselines", *arguments)
             while isinstance(told := child.hear(), int):

@@ -22,7 +22,7 @@ from fedsilo_aggregator.record import Record
 from fedsilo_cli.simulation.silos import Silos
 
 HOST = "127.0.0.1"
-_CERTIFICATE_LIFETIME = timedelta(days=365)
+LIFETIME = timedelta(days=365)
 
 
 class _Run(Typed):
@@ -53,8 +53,8 @@ class Workspace:
     def manifest(self, name: str) -> Path:
         return self.silo(name) / "images.csv"
 
-    def credentials(self, role: Role, name: str) -> Path:
-        return self.work / "credentials" / role / name
+    def credentials(self, role: Role) -> Path:
+        return self.work / "credentials" / role
 
     def begin(self, name: str, terms: Terms, silos: Silos, *, fresh: bool) -> tuple[str, bool]:
         """Return the job's id, and whether this goes on from an earlier start."""
@@ -77,13 +77,12 @@ class Workspace:
         write_file(self._run, run.model_dump_json(indent=1).encode())
         return run.uid, False
 
-    def issue_certificates(self, uid: str, silos: Silos) -> None:
+    def issue_certificates(self, uid: str) -> Authority:
         """From a CA that is new at each start, and whose key is never written down."""
         authority = Authority.create()
-        parties = [(Role.HUB, "hub"), (Role.AGGREGATOR, uid), (Role.COORDINATOR, "fedctl")]
-        for role, name in (*parties, *((Role.SILO, silo) for silo in silos)):
-            issued = authority.issue(role, name, _CERTIFICATE_LIFETIME, [HOST])
-            issued.write(self.credentials(role, name))
+        for role, name in ((Role.HUB, "hub"), (Role.AGGREGATOR, uid), (Role.COORDINATOR, "fedctl")):
+            authority.issue(role, name, LIFETIME, [HOST]).write(self.credentials(role))
+        return authority
 
     def _resumable(self, run: _Run) -> str | None:
         fix = "Choose another --out, or pass --fresh to replace it."
