@@ -2,15 +2,15 @@
 
 import hashlib
 import heapq
+import random
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 from fedsilo.data.errors import DataError
 from fedsilo.data.patients import on_two_sides
 from fedsilo.data.sample import Sample, Split
-
-_Stratum = Callable[[Sample], Hashable]
 
 
 @dataclass(slots=True)
@@ -18,21 +18,9 @@ class _Patient:
     images: list[Sample]
     split: Split | None
 
-    def count(self, stratum: _Stratum) -> Counter[Hashable]:
-        """Only labelled images count, since only they can be scored."""
-        return Counter(stratum(image) for image in self.images if image.label is not None)
-
     def main_label(self) -> str:
         labels = Counter(image.label for image in self.images if image.label)
         return min(labels, key=lambda label: (-labels[label], label), default="")
-
-
-def _by_class(image: Sample) -> Hashable:
-    return image.label
-
-
-def _by_site_and_class(image: Sample) -> Hashable:
-    return image.site, image.label
 
 
 def _shuffled_patients(samples: Sequence[Sample], seed: int, purpose: str) -> list[_Patient]:
@@ -72,7 +60,7 @@ def split_patients(
     named = {patient.split for patient in patients}
     for side, share in ((Split.TEST, test_share), (Split.VALIDATION, validation_share)):
         if share and side not in named:
-            _Draw(patients, side).fill(share)
+            _Draw(patients, side).fill(share, random.Random(f"{side}/{seed}"))
     return _in_order(
         replace(image, split=patient.split or Split.TRAIN)
         for patient in patients
@@ -91,33 +79,29 @@ class _Draw:
             if patient.split in (None, Split.TRAIN):
                 self._trainers.update(self._needs(patient))
 
-    def fill(self, share: float) -> None:
-        self._approach(share, _by_site_and_class)
-        # Sites too small to give up a patient of their own leave the class short.
-        self._approach(share, _by_class)
-        # Rounding to whole patients must not leave a class unscored that can spare one.
-        drawn = self._count(_by_class, drawn_only=True)
-        for patient in self._free():
-            classes = patient.count(_by_class)
-            if classes.keys() - drawn.keys() and self._take(patient, leaving=2):
-                drawn.update(classes)
-        if not drawn:
-            any(self._take(patient) for patient in self._free())
-
-    def _approach(self, share: float, stratum: _Stratum) -> None:
-        """Take each patient in turn who brings the side nearer its share of every stratum."""
-        totals, drawn = self._count(stratum), self._count(stratum, drawn_only=True)
-        for patient in self._free():
-            counts = patient.count(stratum)
-            # The fall in squared error, with each stratum weighed against its own size.
-            gain = sum(
-                sorted(
-                    count * (2 * (share * totals[key] - drawn[key]) - count) / totals[key]
-                    for key, count in counts.items()
-                )
+    def fill(self, share: float, lots: random.Random) -> None:
+        classes = defaultdict(list)
+        for patient in self._patients:
+            if label := patient.main_label():
+                classes[label].append(patient)
+        drawn = 0
+        for _, patients in sorted(classes.items()):
+            free = [patient for patient in patients if patient.split is None]
+            # Drawing evenly along this order gives each site, and each size of patient, its share.
+            ordered = sorted(
+                free, key=lambda p: (min(i.site or "" for i in p.images), len(p.images))
             )
-            if gain > 0 and self._take(patient):
-                drawn.update(counts)
+            chance = min(1, Fraction(str(share)) * len(patients) / max(1, len(free)))
+            sample = list(_spread_sample(ordered, Fraction(chance), lots))
+            taken = 0
+            # Others stand in for those whom training cannot spare.
+            for patient in (*sample, *free):
+                if taken < len(sample) and patient.split is None:
+                    taken += self._take(patient)
+            # Rounding to whole patients must not leave a class unscored that can spare one.
+            drawn += taken or any(self._take(patient, leaving=2) for patient in free)
+        if not drawn:
+            any(self._take(patient) for patient in self._patients if patient.split is None)
 
     def _take(self, patient: _Patient, leaving: int = 1) -> bool:
         needs = self._needs(patient)
@@ -137,17 +121,26 @@ class _Draw:
             for need in (("class", image.label), ("site", image.site))
         }
 
-    def _free(self) -> Iterable[_Patient]:
-        return (patient for patient in self._patients if patient.split is None)
 
-    def _count(self, stratum: _Stratum, *, drawn_only: bool = False) -> Counter[Hashable]:
-        return Counter(
-            stratum(image)
-            for patient in self._patients
-            if not drawn_only or patient.split is self._side
-            for image in patient.images
-            if image.label is not None
-        )
+def _spread_sample(
+    patients: Sequence[_Patient], chance: Fraction, lots: random.Random
+) -> Iterator[_Patient]:
+    """Deville and Tillé's ordered pivotal method: every patient has the same chance, however many
+    images they have, and any stretch of the order gives its share to within about one."""
+    step, whole = chance.as_integer_ratio()
+    candidate, held = None, 0
+    for patient in patients:
+        held += step
+        if candidate is None or held < whole:
+            candidate = patient if lots.random() * held < step else candidate
+        elif lots.random() * (2 * whole - held) >= whole - step:
+            candidate, patient = patient, candidate
+        if held >= whole and candidate:
+            yield candidate
+            held -= whole
+            candidate = patient if held else None
+    if candidate and 2 * held >= whole:
+        yield candidate
 
 
 def deal_patients(samples: Iterable[Sample], silos: int, *, seed: int) -> list[list[Sample]]:

@@ -66,10 +66,10 @@ class Training(Typed):
 
 class Evaluation(Typed):
     validation_share: float = Field(default=0.1, ge=0, le=0.4)
-    """The share of images held out, by whole patients, to score each round and keep the best."""
+    """The share of patients held out to score each round and keep the best."""
 
     test_share: float = Field(default=0.2, ge=0, le=0.5)
-    """The share of images held out, by whole patients, for the final scores."""
+    """The share of patients held out for the final scores."""
 
     magnifications: list[Annotated[int, Field(ge=1, le=10_000)]] = Field(
         default=[40, 100, 200, 400], max_length=8
