@@ -4,12 +4,11 @@ Whoever drives it saves `record` whenever `unsaved` is set, before any silo sees
 """
 
 import logging
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from fedsilo.errors import ReportableError
-from fedsilo.metrics.scores import headline
 from fedsilo.secure_sum import snapshot
 from fedsilo.secure_sum.attempt import Attempt
 from fedsilo.secure_sum.charter import Charter, Member, decode, offer
@@ -19,7 +18,7 @@ from fedsilo.secure_sum.plan import Kind, Plan, Step
 from fedsilo.secure_sum.tally import Stage, Tally
 from fedsilo.spec.settings import AggregatorSettings
 from fedsilo.v1 import secure_sum_pb2 as pb
-from fedsilo.v1.federation_pb2 import Empty, Notice, Posting
+from fedsilo.v1.federation_pb2 import Empty, Notice, Posting, Standing
 from fedsilo.wire import blobs
 from fedsilo_aggregator.errands import Errand
 from fedsilo_aggregator.record import Record, RoundRecord
@@ -28,7 +27,11 @@ from fedsilo_aggregator.roll import Roll
 log = logging.getLogger(__name__)
 
 _MOST_DISAGREEMENTS = 3
+_FEWEST_FAILURES = 10
 _LONGEST_PAUSE = 10
+_DECISIONS = {Standing.STATE_READY: "approved", Standing.STATE_REJECTED: "rejected"}
+# Room for the names and notes in a safetensors file.
+_HEADER_BYTES = 1 << 24
 _MOST_MESSAGE_CHARACTERS = 600
 
 
@@ -41,6 +44,9 @@ class StepEffort:
     disagreements: int = 0
     last_failure: str = ""
     retry_at: float = 0
+    failures_with_all: list[float] = field(default_factory=list)
+    """When attempts failed although every member was there."""
+
     distrusted: set[str] = field(default_factory=set)
     bytes_up: Counter[str] = field(default_factory=Counter)
     bytes_down: Counter[str] = field(default_factory=Counter)
@@ -50,11 +56,16 @@ class Conductor:
     def __init__(
         self, settings: AggregatorSettings, record: Record, start_digest: bytes | None, now: float
     ) -> None:
-        self.terms = settings.terms
-        self.job = offer(settings.uid, settings.name, self.terms)
         self.record = record
         self.unsaved = False
         self.charter = Charter(pb.Charter.FromString(record.charter)) if record.charter else None
+        # A charter keeps its terms through an upgrade that changes a default.
+        self.terms = self.charter.terms if self.charter else settings.terms
+        self.job = (
+            self.charter.job if self.charter else offer(settings.uid, settings.name, self.terms)
+        )
+        # For the audit log. Whoever drives the conductor takes them.
+        self.events: list[tuple[str, dict[str, object]]] = []
         self.certificate = pb.Certificate.FromString(record.certificate)
         members = list(self.charter.members) if self.charter else settings.members
         self.roll = Roll(members, settings.absence_seconds, now)
@@ -65,9 +76,9 @@ class Conductor:
         self.model_errand: Errand | None = None
         # Empty if each silo loads its own weights. None until a model is handed over.
         self.start_digest = start_digest
-        self.failed_attempts = 0
         self._patience = self.terms.secure_sum.step_timeout_seconds
         self._stage_deadline = now
+        self._decided: defaultdict[str, set[int]] = defaultdict(set)
 
     @property
     def plan(self) -> Plan:
@@ -93,6 +104,9 @@ class Conductor:
         match posting.WhichOneof("body"):
             case "standing":
                 posting.standing.message = _tidy(posting.standing.message)
+                if posting.standing.state in _DECISIONS.keys() - self._decided[silo]:
+                    self._decided[silo] = {posting.standing.state}
+                    self._audit(_DECISIONS[posting.standing.state], silo=silo)
                 self.roll.standings[silo] = posting.standing
             case "enlistment" if self.charter is None:
                 if Member.enlisted(self.job, posting.enlistment).name != silo:
@@ -106,12 +120,16 @@ class Conductor:
                 self._request_snapshot(silo, posting.snapshot_request)
 
     def model_received(self) -> None:
+        assert self.model_errand is not None
+        digest = self.outcome.model_digest.hex()
+        self._audit("model-received", silo=self.model_errand.runner, model=digest)
         self.model_errand = None
         self.record.model_owed = False
         self.unsaved = True
 
     def fail(self, reason: str) -> None:
         log.error("The job failed: %s", reason)
+        self._audit("failed", reason=reason)
         self.record.failure = reason
         self.tally = self.model_errand = None
         self.unsaved = True
@@ -145,6 +163,9 @@ class Conductor:
         if self.has_ended:
             yield "ended", Notice(ended=Empty())
 
+    def _audit(self, event: str, **details: object) -> None:
+        self.events.append((event, {"job": self.job.name, **details}))
+
     def _draw_up_charter(self) -> None:
         if len(self.enlistments) < len(self.roll.members) or self.start_digest is None:
             return None
@@ -159,15 +180,17 @@ class Conductor:
         self.charter = charter
         self.record.charter = message.SerializeToString()
         self.unsaved = True
+        self._audit("chartered", charter=charter.digest.hex(), members=charter.fingerprints())
         log.info("All silos have enlisted. %s", charter.quorum)
         return None
 
     def _lead(self, charter: Charter, now: float) -> bool:
         """Make one move, and say whether another may follow."""
         if self.record.model_owed:
-            step = self.outcome.step
+            assert self.record.census is not None
+            step, size = self.outcome.step, self.record.census.model_bytes + _HEADER_BYTES
             self.model_errand = self.model_errand or Errand(
-                blobs.model(step), Notice(model_wanted=step), blobs.MAX_BYTES
+                blobs.model(step), Notice(model_wanted=step), size
             )
             return False
         if self.tally is None:
@@ -213,13 +236,21 @@ class Conductor:
         log.warning("Attempt %d at %s failed: %s", effort.attempts, self.step, effort.last_failure)
         # One accuser is not enough, or any silo could shut another out.
         effort.distrusted |= {s for s, n in Counter(tally.blamed.values()).items() if n > 1}
-        self.failed_attempts += 1
+        self._audit("attempt-failed", step=str(self.step), reason=effort.last_failure)
         effort.disagreements += tally.disagreed
         effort.retry_at = now + min(_LONGEST_PAUSE, 0.1 * 2 ** min(effort.attempts - 1, 10))
         self.tally = None
         if effort.disagreements >= _MOST_DISAGREEMENTS:
             cause = "starting weights" if self.step.kind is Kind.CENSUS else "results"
             self._give_up(f"the silos' {cause} differ")
+        elif len(self.roll.present(now)) < len(self.roll.members):
+            # A silo that returns may change things.
+            effort.failures_with_all.clear()
+        else:
+            failures = effort.failures_with_all
+            failures.append(now)
+            if len(failures) >= _FEWEST_FAILURES and now - failures[0] > self._patience:
+                self._give_up(effort.last_failure)
 
     def _give_up(self, reason: str) -> None:
         """Skip to the end, and keep the last agreed model."""
@@ -229,6 +260,7 @@ class Conductor:
         if not ends:
             return self.fail(reason)
         log.warning("%s The job ends with the last agreed model.", reason)
+        self._audit("step-given-up", reason=reason)
         self.record.ended_early = self.record.ended_early or reason
         return self._move_to(ends[0])
 
@@ -251,6 +283,13 @@ class Conductor:
         self.snapshots.clear()
         every_round = step.kind is Kind.ROUND and self.terms.release == "everyRound"
         self.record.model_owed = every_round or step.kind is Kind.CLOSE
+        self._audit(
+            "certified",
+            step=str(step),
+            contributors=list(outcome.contributors),
+            signers=sorted(self.certificate.signatures),
+            model=outcome.model_digest.hex(),
+        )
         log.info("Finished %s with %d contributors.", step, len(outcome.contributors))
         return self._move_to(next(iter(self.plan.after(step.number)), step))
 
@@ -277,9 +316,9 @@ class Conductor:
                     )
                 )
             case Kind.VALIDATION:
-                record.rounds[-1].validation = headline(findings.scores(self.plan, step))
+                record.rounds[-1].validation = findings.scores
             case Kind.TEST:
-                record.scores = findings.scores(self.plan, step)
+                record.scores = findings.scores
             case Kind.CLOSE:
                 assert findings.model_round is not None
                 record.model_round = findings.model_round
@@ -296,7 +335,7 @@ class Conductor:
             # Two models, the current and the best, of at most 8 bytes a value.
             values = sum(field.size for field in self.record.census.trained)
             self.snapshots[silo] = Errand(
-                blob, Notice(snapshot_wanted=request), 17 * values + 2**24
+                blob, Notice(snapshot_wanted=request), 17 * values + _HEADER_BYTES
             )
 
 

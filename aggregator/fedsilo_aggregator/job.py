@@ -7,12 +7,14 @@ import time
 from collections.abc import AsyncIterator
 from pathlib import Path
 
+from fedsilo.audit import AUDIT_FILE, AuditLog
 from fedsilo.changes import Changes
 from fedsilo.errors import ReportableError
 from fedsilo.files import replacing, write_file
 from fedsilo.learning.release import CONFIG_FILE, RESULT_FILE, WEIGHTS_FILE
 from fedsilo.monitoring import ERRORS
 from fedsilo.secure_sum.errors import ProtocolViolation
+from fedsilo.spec.progress import Phase, Progress
 from fedsilo.spec.settings import AggregatorSettings
 from fedsilo.v1.federation_pb2 import Posting
 from fedsilo.wire import blobs
@@ -25,6 +27,8 @@ from fedsilo_aggregator.spool import Spool
 log = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.1
+# Longer than a silo waits before it tries again.
+_DISK_FAULT_SECONDS = 5
 
 
 class NoSuchBlob(ReportableError):
@@ -49,6 +53,9 @@ class Job:
         # Announced only once the record is on disk, which is when notices may go out.
         self.news = Changes()
         self._shown: object = None
+        self._audit = AuditLog(self._folder)
+        # Until when to report it, and what to say.
+        self._disk_fault = 0.0, ""
         self._settled_at = time.monotonic()
         self._sums: dict[str, asyncio.Task[None]] = {}
         self._fault: BaseException | None = None
@@ -65,19 +72,17 @@ class Job:
 
     def settle(self) -> None:
         conductor = self.conductor
-        now, failed = time.monotonic(), conductor.failed_attempts
+        now = time.monotonic()
         if conductor.tally:
             spent = metrics.STAGE_SECONDS.labels(conductor.job.name, conductor.tally.stage)
             spent.inc(now - self._settled_at)
         self._settled_at = now
         conductor.tick(now)
-        ERRORS.labels("attempt_failed").inc(conductor.failed_attempts - failed)
-        if conductor.unsaved:
-            if conductor.has_ended and not conductor.record.failure:
-                content = json.dumps(progress.result(conductor), indent=1).encode()
-                write_file(self._released / RESULT_FILE, content)
-            conductor.record.save(self._folder)
-            conductor.unsaved = False
+        try:
+            self._save()
+        except OSError as error:
+            # Nothing unsaved is shown to a silo, so the job just waits for room.
+            return self._note_disk_fault(error)
         tally = conductor.tally
         errands = [(errand.blob, errand.runner, errand.delivered) for errand in conductor.errands()]
         record = conductor.record
@@ -86,6 +91,23 @@ class Job:
             self._shown = shown
             self._tend_spool()
             self.news.announce()
+        return None
+
+    def progress(self) -> Progress | None:
+        """None for the moment in which it would tell of something that is not on disk yet."""
+        described = progress.describe(self.conductor, time.monotonic())
+        if time.monotonic() < self._disk_fault[0]:
+            update = {"phase": Phase.WAITING, "message": self._disk_fault[1]}
+            return described.model_copy(update=update)
+        return described if self.is_saved else None
+
+    def store(self, silo: str, blob: str, offset: int, data: bytes) -> None:
+        try:
+            self.spool.write(blob, silo, offset, data)
+        except OSError as error:
+            self._note_disk_fault(error)
+            raise
+        self.count_bytes(silo, up=len(data))
 
     async def post(self, silo: str, posting: Posting) -> None:
         self.count_bytes(silo, up=posting.ByteSize())
@@ -139,9 +161,39 @@ class Job:
         raise NoSuchBlob
 
     def released(self, name: str) -> Path:
+        if name == AUDIT_FILE:
+            return self._audit.path
         if name not in (WEIGHTS_FILE, CONFIG_FILE, RESULT_FILE):
             raise NoSuchBlob
         return self._released / name
+
+    def _save(self) -> None:
+        conductor = self.conductor
+        while conductor.events:
+            event, details = conductor.events[0]
+            self._audit.record(event, **details)
+            ERRORS.labels("attempt_failed").inc(event == "attempt-failed")
+            del conductor.events[0]
+        if conductor.unsaved:
+            if conductor.has_ended and not conductor.record.failure:
+                content = json.dumps(progress.result(conductor), indent=1).encode()
+                write_file(self._released / RESULT_FILE, content)
+            conductor.record.save(self._folder)
+            conductor.unsaved = False
+
+    def _note_disk_fault(self, error: OSError) -> None:
+        tally, silos = self.conductor.tally, len(self.conductor.roll.members)
+        need = (
+            f" This step needs {(silos + 1) * tally.attempt.upload_bytes >> 20:,} MiB."
+            if tally
+            else ""
+        )
+        message = (
+            f"Cannot write to the aggregator's volume, {self._folder}: {error.strerror}.{need}"
+        )
+        if time.monotonic() > self._disk_fault[0]:
+            log.error(message)
+        self._disk_fault = time.monotonic() + _DISK_FAULT_SECONDS, message
 
     async def _is_whole(self, silo: str, posting: Posting) -> bool:
         """False for a contribution that is late or repeated."""

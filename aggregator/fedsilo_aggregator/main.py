@@ -6,6 +6,7 @@ from functools import partial
 
 from prometheus_client import REGISTRY
 
+from fedsilo.files import exclusively
 from fedsilo.identity.credentials import Credentials
 from fedsilo.monitoring import serve_metrics
 from fedsilo.program import run_program
@@ -22,7 +23,13 @@ async def serve(
     settings: AggregatorSettings, on_listening: Callable[[int], object] = lambda _: None
 ) -> None:
     """Goes on serving after the job ends, so that its model can be fetched."""
-    job = Job(settings)
+    with exclusively(settings.state):
+        await _serve(Job(settings), settings, on_listening)
+
+
+async def _serve(
+    job: Job, settings: AggregatorSettings, on_listening: Callable[[int], object]
+) -> None:
     services = [SiloCalls(job).handler(), CoordinatorCalls(job).handler()]
     credentials = partial(Credentials.read, settings.credentials)
     REGISTRY.register(metrics.JobState(job.conductor))

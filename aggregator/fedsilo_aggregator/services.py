@@ -14,7 +14,6 @@ from fedsilo.wire.clients import COORDINATOR_SERVICE, JOB_SERVICE
 from fedsilo.wire.options import JOB_KEY, SILO_KEY
 from fedsilo.wire.server import Call, Denied, Method, service
 from fedsilo.wire.transfer import chunks_of
-from fedsilo_aggregator import progress
 from fedsilo_aggregator.job import Job, NoSuchBlob
 
 _PROGRESS_SECONDS = 0.1
@@ -79,9 +78,13 @@ class SiloCalls:
                 raise ProtocolViolation("the upload is larger than this step allows")
             if offset > spool.size(name, silo):
                 raise Denied(grpc.StatusCode.ABORTED, "the upload does not resume at its offset")
-            spool.write(name, silo, offset, chunk.data)
+            try:
+                self._job.store(silo, name, offset, chunk.data)
+            except OSError:
+                raise Denied(
+                    grpc.StatusCode.RESOURCE_EXHAUSTED, "the aggregator has no room"
+                ) from None
             offset += len(chunk.data)
-            self._job.count_bytes(silo, up=len(chunk.data))
         return pb.Empty()
 
     async def download(self, blob: pb.Blob, call: Call) -> AsyncIterator[pb.Chunk]:
@@ -106,8 +109,8 @@ class CoordinatorCalls:
     async def watch_progress(self, _: pb.Empty, call: Call) -> AsyncIterator[pb.Progress]:
         last = None
         while True:
-            current = progress.describe(self._job.conductor, time.monotonic())
-            if current != last and self._job.is_saved:
+            current = self._job.progress()
+            if current and current != last:
                 last = current
                 yield pb.Progress(json=current.model_dump_json().encode())
             await asyncio.sleep(_PROGRESS_SECONDS)

@@ -35,6 +35,10 @@ def run_until_stopped(work: Coroutine[Any, Any, None]) -> None:
         format="%(asctime)s %(levelname)s %(message)s",
     )
 
+    # Their lines name local files, and say nothing that ours do not.
+    for library in ("timm", "httpx", "httpx2"):
+        logging.getLogger(library).setLevel(logging.WARNING)
+
     async def main() -> None:
         task = asyncio.create_task(work)
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)

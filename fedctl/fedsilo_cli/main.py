@@ -3,7 +3,7 @@
 import typer
 
 from fedsilo.errors import FedsiloError
-from fedsilo_cli import data, simulate, use_model
+from fedsilo_cli import agent, cluster, data, simulate, use_model
 from fedsilo_cli.output import stderr
 
 app = typer.Typer(
@@ -14,7 +14,9 @@ app = typer.Typer(
 app.command()(simulate.simulate)
 app.command()(use_model.evaluate)
 app.command()(use_model.predict)
+app.add_typer(agent.app, name="agent")
 app.add_typer(data.app, name="data")
+cluster.register(app)
 
 
 def main() -> None:

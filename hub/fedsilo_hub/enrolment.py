@@ -10,14 +10,15 @@ from fedsilo.wire.server import Call, service
 from fedsilo_hub import metrics
 from fedsilo_hub.admission import admit_silo
 from fedsilo_hub.directory import Directory
+from fedsilo_hub.limits import Limits
 
 
 class Enrolment:
     def __init__(self, directory: Directory) -> None:
         self._directory = directory
 
-    def handler(self) -> grpc.GenericRpcHandler:
-        return service(ENROLMENT_SERVICE, {"Certify": self.certify}, self._admit)
+    def handler(self, limits: Limits) -> grpc.GenericRpcHandler:
+        return service(ENROLMENT_SERVICE, {"Certify": self.certify}, self._admit, limits.count)
 
     def _admit(self, call: Call) -> None:
         if call.peer.role is not Role.INVITATION:

@@ -2,7 +2,7 @@
 
 from prometheus_client import Counter, Gauge
 
-ERROR_KINDS = ("denied", "aggregator_unreachable")
+ERROR_KINDS = ("denied", "over_limit", "aggregator_unreachable")
 
 RELAYED_CALLS = Counter("fedsilo_hub_relayed_calls", "Calls passed to aggregators.", ["method"])
 RELAYED_BYTES = Counter(

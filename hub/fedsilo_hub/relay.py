@@ -18,6 +18,7 @@ from fedsilo.wire.server import Call, Denied, Method, service
 from fedsilo_hub import metrics
 from fedsilo_hub.admission import admit_silo
 from fedsilo_hub.directory import Directory, Route
+from fedsilo_hub.limits import Limits
 
 
 class Relay:
@@ -26,12 +27,12 @@ class Relay:
         self._credentials = credentials
         self._aggregators: dict[str, Connection] = {}
 
-    def handler(self) -> grpc.GenericRpcHandler:
+    def handler(self, limits: Limits) -> grpc.GenericRpcHandler:
         methods: dict[str, Method] = {
             method.name: partial(self._stream if method.server_streaming else self._ask, method)
             for method in JOB_SERVICE.methods
         }
-        return service(JOB_SERVICE, methods, self._route, raw=True)
+        return service(JOB_SERVICE, methods, self._route, limits.count, raw=True)
 
     async def drop_ended_jobs(self) -> None:
         async for _ in self._directory.changes.each():

@@ -11,6 +11,7 @@ from fedsilo.wire.server import serving
 from fedsilo_hub import metrics
 from fedsilo_hub.directory import Directory
 from fedsilo_hub.enrolment import Enrolment
+from fedsilo_hub.limits import Limits
 from fedsilo_hub.offers import Offers
 from fedsilo_hub.relay import Relay
 
@@ -27,7 +28,8 @@ async def serve(
     credentials = partial(Credentials.read, credentials_folder)
     serve_metrics(metrics_port, "hub", credentials, metrics.ERROR_KINDS)
     relay = Relay(directory, credentials)
-    services = [Enrolment(directory).handler(), Offers(directory).handler(), relay.handler()]
+    limits = Limits()
+    services = [part.handler(limits) for part in (Enrolment(directory), Offers(directory), relay)]
     async with serving(listen, credentials, services) as port:
         log.info("The hub is listening on port %d.", port)
         on_listening(port)

@@ -54,7 +54,7 @@ async def _follow_offers(
 
     trainer = Trainer()
     memberships: dict[str, asyncio.Task[None]] = {}
-    request = pb.WatchOffersRequest(protocol_version=PROTOCOL_VERSION)
+    request = pb.Hello(protocol_version=PROTOCOL_VERSION)
     watch = partial(hub.call, HUB_SERVICE.methods_by_name["WatchOffers"], request)
     async for offers in endlessly(watch, on_break):
         metrics.CONNECTED.set(1)

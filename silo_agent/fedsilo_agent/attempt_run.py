@@ -15,6 +15,7 @@ from fedsilo.secure_sum.codec import Totals
 from fedsilo.secure_sum.errors import OutOfRange, ProtocolViolation
 from fedsilo.secure_sum.journal import Journal
 from fedsilo.secure_sum.participant import Action, Participant
+from fedsilo.secure_sum.plan import Kind, Step
 from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Posting
 from fedsilo.wire import blobs
@@ -25,6 +26,14 @@ from fedsilo_agent.seat import Seat
 
 log = logging.getLogger(__name__)
 
+_CONTENT = {
+    Kind.CENSUS: "images per class, encrypted",
+    Kind.ROUND: "change to the model, with loss and accuracy, encrypted",
+    Kind.VALIDATION: "counts of answers on validation patients, encrypted",
+    Kind.TEST: "counts of answers on test patients, encrypted",
+    Kind.CLOSE: "check values only, encrypted",
+}
+
 
 class AttemptRun:
     """`values` gives what the silo adds. `apply` takes the sum and gives the outcome to sign."""
@@ -32,11 +41,13 @@ class AttemptRun:
     def __init__(
         self,
         seat: Seat,
+        step: Step,
         participant: Participant,
         values: Callable[[], Awaitable[Tensors]],
         apply: Callable[[Totals], Awaitable[pb.Outcome]],
     ) -> None:
         self._seat = seat
+        self._step = step
         self._participant = participant
         self._attempt = participant.attempt
         self._values = values
@@ -66,10 +77,12 @@ class AttemptRun:
                 return await self._perform(
                     [pb.AttemptPosting(attempt=number, abstention=str(reason))]
                 )
+            size, what = self._attempt.upload_bytes, _CONTENT[self._step.kind]
+            self._audit("sent", what=what, to="coordinator", bytes=size, sha256=digest.hex())
             try:
                 with metrics.timed(self._seat.job.name, "upload"):
                     await self._seat.client.upload(blobs.upload(number), ciphertext)
-                metrics.BYTES.labels(self._seat.job.name, "up").inc(self._attempt.upload_bytes)
+                metrics.BYTES.labels(self._seat.job.name, "up").inc(size)
             except TurnedDown:
                 # Too late to count. The silo still holds shares, and still gets the sum.
                 return None
@@ -88,10 +101,17 @@ class AttemptRun:
             if isinstance(action, Journal):
                 self._seat.folder.write_journal(action)
             elif isinstance(action, pb.AttemptPosting):
+                if action.HasField("unlocks"):
+                    holders = [share.receiver for share in action.unlocks.items]
+                    self._audit("unlocked", contributors=self._participant.contributors, to=holders)
                 await self._seat.client.post(Posting(attempt=action))
             else:
                 outcome = await self._apply(await self._fetch_sum())
+                self._audit("sent", what="pooled figures and the model's digest", to="coordinator")
                 await self._perform([self._participant.report(outcome)])
+
+    def _audit(self, event: str, **details: object) -> None:
+        self._seat.audit(event, step=str(self._step), attempt=self._attempt.number, **details)
 
     async def _fetch_sum(self) -> Totals:
         job, size = self._seat.job.name, self._attempt.upload_bytes

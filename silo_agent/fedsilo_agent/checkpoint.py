@@ -18,7 +18,7 @@ from fedsilo.files import write_file
 from fedsilo.learning.release import model_digest, serialise
 from fedsilo.learning.selection import is_best_yet, merit
 from fedsilo.secure_sum.codec import Totals
-from fedsilo.secure_sum.findings import Findings
+from fedsilo.secure_sum.findings import Findings, pooled_scores
 from fedsilo.secure_sum.layout import Encoding
 from fedsilo.secure_sum.plan import SPLITS, TRAINING_FIT, Census, Kind, Plan, Step
 from fedsilo.spec.base import Typed
@@ -102,14 +102,14 @@ class Checkpoint:
                 averaged = Checkpoint(self.notes, self._averaged(totals), best)
                 return averaged._noting(round=step.round), findings
             case Kind.VALIDATION:
-                findings = _counted(totals)
-                candidate = merit(findings.scores(plan, step))
+                findings = Findings(scores=pooled_scores(totals, plan, step))
+                candidate = merit(findings.scores) if findings.scores else None
                 if not is_best_yet(candidate, self.notes.best_merit):
                     return self, findings
                 improved = self._noting(best_round=self.notes.round, best_merit=candidate)
                 return replace(improved, best={}), findings
             case Kind.TEST:
-                return self.chosen(), _counted(totals)
+                return self.chosen(), Findings(scores=pooled_scores(totals, plan, step))
             case Kind.CLOSE:
                 return self.chosen(), Findings(model_round=self.chosen().notes.round)
 
@@ -144,7 +144,3 @@ class Checkpoint:
         except (SafetensorError, KeyError, TypeError, ValueError):
             raise DamagedCheckpoint from None
         return cls(notes, parts["current"], parts["best"])
-
-
-def _counted(totals: Totals) -> Findings:
-    return Findings(counts={name: counts.ravel().tolist() for name, counts in totals.items()})

@@ -68,6 +68,7 @@ async def run_errands(
                     await seat.client.upload(blob, file)
                 await seat.client.post(Posting(delivered=blob))
             except (ProtocolViolation, TurnedDown) as error:
+                seat.audit("refused", reason=str(error))
                 log.warning("%s: did not deliver: %s", seat.job.name, error)
             board.errands = [other for other in board.errands if other is not notice]
 
@@ -89,10 +90,12 @@ async def _prepare(
             await asyncio.to_thread(
                 file.writelines, snapshot.seal_snapshot(charter, request, pieces)
             )
+        seat.audit("sent", what="the agreed checkpoint, sealed", to=request.sender)
         return blobs.snapshot(request)
     step = checkpoint.plan(charter.terms).step(notice.model_wanted)
     is_due = step.kind is Kind.CLOSE or charter.terms.release == "everyRound"
     if step.number != checkpoint.notes.step or not is_due:
         raise ProtocolViolation("a model was asked for that the job does not release")
     await seat.compute(lambda _: file.write(serialise(work.whole_model(checkpoint))))
+    seat.audit("sent", what=f"the agreed model of round {checkpoint.notes.round}", to="coordinator")
     return blobs.model(step.number)

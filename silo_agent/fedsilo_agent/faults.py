@@ -30,7 +30,7 @@ def report(error: BaseException, details: Path) -> str:
     if isinstance(cause, DataError):
         return "The data cannot be read. Run `fedctl data check` on it at the hospital."
     if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
-        return "The disk that holds the agent's state is full."
+        return "The disk that holds the agent's state folder is full. Enlarge it."
     what = os.strerror(cause.errno) if isinstance(cause, OSError) and cause.errno else ""
     return (
         f"The agent met an error ({what or type(cause).__name__}). "

@@ -3,7 +3,7 @@
 import tempfile
 from contextlib import suppress
 from pathlib import Path
-from typing import IO
+from typing import IO, Literal
 
 import safetensors.numpy
 from pydantic import ValidationError
@@ -15,8 +15,22 @@ from fedsilo.learning.release import serialise
 from fedsilo.secure_sum.charter import Charter, decode
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.journal import Journal
+from fedsilo.spec.base import Typed
 from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo_agent.checkpoint import Checkpoint, DamagedCheckpoint
+
+
+class DataFacts(Typed):
+    """About the images that the job uses here."""
+
+    format_version: Literal[1] = 1
+    silo: str
+    images: int
+    patients: int
+    """Both count the training side."""
+
+    version: str
+    """A digest of the images' content, labels and sides."""
 
 
 class JobFolder:
@@ -28,6 +42,8 @@ class JobFolder:
         self.last_error = self.path / "error.txt"
         self.start = self.path / "start.safetensors"
         self.model = self.path / "model"
+        self.own_scores = self.path / "scores.json"
+        self._facts = self.path / "facts.json"
         self.checkpoint = self.path / "checkpoint.safetensors"
         # The result of the open step, until a threshold of silos has signed the same.
         self.pending = self.path / "pending.safetensors"
@@ -42,6 +58,14 @@ class JobFolder:
     def scratch(self) -> IO[bytes]:
         """A file with no name, which no crash can leave behind."""
         return tempfile.TemporaryFile(dir=self.path)
+
+    def read_facts(self) -> DataFacts | None:
+        with suppress(FileNotFoundError, ValidationError):
+            return DataFacts.model_validate_json(self._facts.read_bytes())
+        return None
+
+    def write_facts(self, facts: DataFacts) -> None:
+        write_file(self._facts, facts.model_dump_json().encode())
 
     def read_journal(self) -> Journal | None:
         try:

@@ -8,12 +8,14 @@ from typing import Literal
 from cryptography.hazmat.primitives.asymmetric import ec
 from pydantic import ValidationError
 
+from fedsilo.audit import AuditLog
 from fedsilo.errors import FedsiloError
 from fedsilo.files import write_file
 from fedsilo.identity.authority import CLOCK_SLACK, new_tls_key
 from fedsilo.identity.credentials import Credentials
 from fedsilo.identity.invitation import Invitation
 from fedsilo.identity.pem import key_from_pem, key_to_pem
+from fedsilo.identity.principal import Role
 from fedsilo.identity.request import make_request
 from fedsilo.identity.signing import load_signing_key
 from fedsilo.monitoring import ERRORS
@@ -153,6 +155,9 @@ class Identity:
         write_file(self._file, stored.model_dump_json().encode())
         self._stored = stored
         next_key.unlink()
+        AuditLog(self._settings.state).record(
+            "enrolled" if role is Role.INVITATION else "renewed", silo=name, hub=hub
+        )
         log.info("Got a certificate that lasts until %s.", self.credentials().principal.expires)
 
 

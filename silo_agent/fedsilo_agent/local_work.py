@@ -1,81 +1,29 @@
-"""All that touches the hospital's images. Only arrays for the secure sum come out."""
+"""Training and scoring on the hospital's images. Only arrays for the secure sum come out."""
 
-import json
 import threading
 import time
 from collections import Counter
 from collections.abc import Sequence
-from concurrent.futures import CancelledError
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 
-from fedsilo.data.check import check_data
-from fedsilo.data.manifest import write_manifest
 from fedsilo.data.sample import Sample, Split
-from fedsilo.data.source import DataSource
-from fedsilo.data.split import split_patients
 from fedsilo.digests import Tensors, tensors_digest
-from fedsilo.errors import ReportableError
-from fedsilo.files import write_file
-from fedsilo.learning.learner import Learner
+from fedsilo.learning.learner import NEVER, Learner
 from fedsilo.learning.network import Network
 from fedsilo.learning.weights import find_weights
+from fedsilo.metrics.counts import Counts
 from fedsilo.metrics.scores import compute_scores, main_scores
 from fedsilo.secure_sum.charter import Charter
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.layout import Encoding, Field
 from fedsilo.secure_sum.plan import SPLITS, TRAINING_FIT, Census, Kind, Step
-from fedsilo.spec.base import suggest
 from fedsilo.spec.settings import AgentSettings
-from fedsilo.spec.terms import Terms
 from fedsilo_agent import metrics
 from fedsilo_agent.checkpoint import Checkpoint, Notes
-from fedsilo_agent.folder import JobFolder
-
-
-def read_samples(
-    settings: AgentSettings, terms: Terms, folder: JobFolder, stop: threading.Event
-) -> list[Sample]:
-    """The job's images, each on its side of the split.
-
-    The first reading is written down and used from then on, so that images added in mid-job
-    cannot move a patient from the test side to training.
-    """
-    if terms.dataset not in settings.datasets:
-        hint = suggest(terms.dataset, settings.datasets)
-        raise ReportableError(f"This silo offers no data set named {terms.dataset}. {hint}".strip())
-
-    def check_stop(_done: int, _total: int) -> None:
-        if stop.is_set():
-            raise CancelledError
-
-    is_first = not folder.manifest.exists()
-    source: DataSource = (
-        settings.datasets[terms.dataset] if is_first else DataSource(path=folder.manifest)
-    )
-    check = check_data(source, terms.classes, on_progress=check_stop)
-    write_file(folder.problems, json.dumps(check.summary(), indent=1).encode(), durable=False)
-    check.require_usable()
-    samples = check.samples
-    if is_first:
-        shares = terms.evaluation
-        samples = split_patients(
-            samples,
-            validation_share=shares.validation_share,
-            test_share=shares.test_share,
-            seed=terms.training.seed,
-        )
-    if not training_images(samples):
-        raise ReportableError("This silo has no labelled training image.")
-    if is_first:
-        write_manifest(folder.manifest, samples)
-    return samples
-
-
-def training_images(samples: Sequence[Sample]) -> int:
-    return sum(sample.split is Split.TRAIN and sample.label is not None for sample in samples)
 
 
 class LocalWork:
@@ -115,7 +63,9 @@ class LocalWork:
             Field(name, value.shape, Encoding.MEAN if name in statistics else Encoding.CHANGE)
             for name, value in tensors.items()
         )
-        census = Census(images={}, trained=trained, config=network.config)
+        census = Census(
+            images={}, trained=trained, model_bytes=network.model_bytes, config=network.config
+        )
         return Checkpoint(Notes(frozen_digest=self.frozen_digest, census=census), tensors)
 
     def contribution(self, checkpoint: Checkpoint, step: Step, stop: threading.Event) -> Tensors:
@@ -136,18 +86,26 @@ class LocalWork:
                     values[name] -= checkpoint.current[name]
                 return values | {TRAINING_FIT: np.array([fit.loss, fit.accuracy])}
             case Kind.VALIDATION | Kind.TEST:
-                scored = checkpoint.chosen() if step.kind is Kind.TEST else checkpoint
-                self._network.load(scored.current)
-                magnifications = checkpoint.plan(self._terms).magnifications(step)
-                with metrics.timed(self._job, "score"):
-                    counts = learner.count(Split(step.kind), magnifications, stop)
-                scores = compute_scores(counts, self._terms.classes, magnifications)
-                for name, value in main_scores(scores).items():
-                    metrics.SCORE.labels(self._job, step.kind, name).set(value)
-                return counts
+                return self._count(checkpoint, step, stop)[0]
             case Kind.CLOSE:
                 return {}
 
     def whole_model(self, checkpoint: Checkpoint) -> Tensors:
         self._network.load(checkpoint.current)
         return self._network.whole()
+
+    def own_scores(self, checkpoint: Checkpoint) -> dict[str, Any]:
+        """The final model on this silo's test patients alone."""
+        return self._count(checkpoint, Step(0, Kind.TEST), NEVER)[1]
+
+    def _count(
+        self, checkpoint: Checkpoint, step: Step, stop: threading.Event
+    ) -> tuple[Counts, dict[str, Any]]:
+        self._network.load((checkpoint.chosen() if step.kind is Kind.TEST else checkpoint).current)
+        magnifications = checkpoint.plan(self._terms).magnifications(step)
+        with metrics.timed(self._job, "score"):
+            counts = self._learner.count(Split(step.kind), magnifications, stop)
+        scores = compute_scores(counts, self._terms.classes, magnifications)
+        for name, value in main_scores(scores).items():
+            metrics.SCORE.labels(self._job, step.kind, name).set(value)
+        return counts, scores

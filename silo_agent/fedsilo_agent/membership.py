@@ -3,7 +3,9 @@
 import asyncio
 import logging
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
+from pathlib import Path
 
 from fedsilo.data.sample import Sample
 from fedsilo.files import replacing
@@ -11,12 +13,15 @@ from fedsilo.monitoring import ERRORS
 from fedsilo.secure_sum.charter import Charter, enlist, job_digest, read_terms
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.journal import Journal
+from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Posting, Standing
 from fedsilo.wire import blobs
 from fedsilo.wire.connection import Backoff
 from fedsilo_agent import faults
-from fedsilo_agent.approval import Decision, decision_on
-from fedsilo_agent.local_work import LocalWork, read_samples, training_images
+from fedsilo_agent.approval import Decision, verdict_on
+from fedsilo_agent.folder import DataFacts
+from fedsilo_agent.job_data import facts_of, offered_dataset, read_samples
+from fedsilo_agent.local_work import LocalWork
 from fedsilo_agent.seat import Seat
 from fedsilo_agent.steps import Steps
 
@@ -25,8 +30,12 @@ log = logging.getLogger(__name__)
 _DECISION_POLL_SECONDS = 0.5
 
 
-class _Withdrawn(Exception):
-    """The hospital took its approval back."""
+class _StartAgain(Exception):
+    """The hospital took its approval back, or changed its exclusion list."""
+
+
+def _content(path: Path | None) -> bytes:
+    return path.read_bytes() if path else b""
 
 
 class Membership:
@@ -61,66 +70,108 @@ class Membership:
                 seat.folder.end()
                 log.info("%s: the job has ended", seat.job.name)
             except Exception as error:
-                if not isinstance(faults.first_cause(error), _Withdrawn):
-                    ERRORS.labels("blocked").inc()
-                    seat.voice.stand(
-                        Standing.STATE_BLOCKED, faults.report(error, seat.folder.last_error)
-                    )
-                    await backoff.wait()
+                cause = faults.first_cause(error)
+                if isinstance(cause, _StartAgain):
+                    continue
+                ERRORS.labels("blocked").inc()
+                seat.voice.stand(
+                    Standing.STATE_BLOCKED, faults.report(error, seat.folder.last_error)
+                )
+                if isinstance(cause, ProtocolViolation):
+                    with suppress(OSError):
+                        seat.audit("refused", reason=str(cause))
+                await backoff.wait()
 
     async def _take_part(self) -> None:
-        seat = self._seat
-        terms = read_terms(seat.job)
-        samples = await seat.compute(partial(read_samples, seat.settings, terms, seat.folder))
-        charter = await self._enlist(samples)
-        if charter is None:
+        seat, board = self._seat, self._seat.board
+        await board.changes.until(lambda: board.connections or None)
+        if board.has_ended and board.certificate is None:
             return
-        await self._await_approval(charter)
+        # Once there is a charter its terms hold, though an upgrade may word the offer anew.
+        job = board.charter.job if board.charter else seat.job
+        terms = read_terms(job)
+        dataset = offered_dataset(seat.settings, terms)
+        excluded = _content(dataset.exclude)
+        samples = await seat.compute(partial(read_samples, dataset, terms, seat.folder))
+        facts = facts_of(seat.signer.name, samples)
+        charter = await self._enlist(job, facts)
+        if charter is None or not await self._await_approval(charter, facts):
+            return
+
+        async def watch_for_changes() -> None:
+            while _content(dataset.exclude) == excluded:
+                if verdict_on(charter, facts, seat.settings).decision is not Decision.APPROVED:
+                    break
+                await asyncio.sleep(_DECISION_POLL_SECONDS)
+            raise _StartAgain
+
         async with asyncio.TaskGroup() as tasks:
-            watching = tasks.create_task(self._watch_for_withdrawal(charter))
+            watching = tasks.create_task(watch_for_changes())
             steps = await self._load(charter, samples)
             seat.voice.stand(Standing.STATE_READY, "ready")
             await steps.run()
             watching.cancel()
 
-    async def _enlist(self, samples: Sequence[Sample]) -> Charter | None:
+    async def _enlist(self, job: pb.Job, facts: DataFacts) -> Charter | None:
         """None if the job ends before it has a charter."""
         seat, board = self._seat, self._seat.board
-        await board.changes.until(lambda: board.connections or None)
         if seat.folder.read_journal() is None:
             # A charter holds this silo's enlistment, so the silo had a journal once.
             has_enlisted = board.charter or seat.folder.read_charter()
             seat.folder.write_journal(Journal.lost() if has_enlisted else Journal())
-        seat.voice.declare(
-            Posting(enlistment=enlist(seat.job, seat.signer, training_images(samples)))
-        )
+        if facts != seat.folder.read_facts():
+            seat.audit(
+                "data-chosen",
+                dataVersion=facts.version,
+                images=facts.images,
+                patients=facts.patients,
+            )
+            seat.folder.write_facts(facts)
         if board.charter is None:
+            seat.audit(
+                "sent",
+                what="name, signing key and number of training images",
+                to="coordinator and members",
+            )
+            seat.voice.declare(Posting(enlistment=enlist(job, seat.signer, facts.images)))
             seat.voice.stand(Standing.STATE_PREPARING, "waiting for the other silos to enlist")
         await board.changes.until(lambda: board.charter or board.has_ended or None)
         if board.charter is None:
             return None
         charter = Charter(board.charter)
         me = charter.members.get(seat.signer.name)
-        if job_digest(charter.job) != job_digest(seat.job):
+        if job_digest(charter.job) != job_digest(job) or (job.uid, job.name) != (
+            seat.job.uid,
+            seat.job.name,
+        ):
             raise ProtocolViolation("the charter is not for the job that was offered")
         if me is None or me.signing_key != seat.signer.public_key:
             raise ProtocolViolation("the charter does not hold this silo's signing key")
         seat.folder.keep_charter(charter)
         return charter
 
-    async def _await_approval(self, charter: Charter) -> None:
-        while (decision := decision_on(charter, self._seat.settings)) is not Decision.APPROVED:
-            if decision is Decision.REJECTED:
-                self._seat.voice.stand(Standing.STATE_REJECTED, "the hospital rejected the job")
+    async def _await_approval(self, charter: Charter, facts: DataFacts) -> bool:
+        """False if the job ends first."""
+        seat, digest = self._seat, charter.digest.hex()
+        while (
+            verdict := verdict_on(charter, facts, seat.settings)
+        ).decision is not Decision.APPROVED:
+            if seat.board.has_ended:
+                return False
+            if verdict.decision is Decision.REJECTED:
+                seat.voice.stand(Standing.STATE_REJECTED, "the hospital rejected the job")
             else:
-                how = f"the hospital must run: fedctl agent approve {charter.digest.hex()[:16]}"
-                self._seat.voice.stand(Standing.STATE_AWAITING_APPROVAL, how)
+                how = f"the hospital must run: fedctl agent approve {digest[:16]}"
+                seat.voice.stand(Standing.STATE_AWAITING_APPROVAL, how)
             await asyncio.sleep(_DECISION_POLL_SECONDS)
-
-    async def _watch_for_withdrawal(self, charter: Charter) -> None:
-        while decision_on(charter, self._seat.settings) is Decision.APPROVED:
-            await asyncio.sleep(_DECISION_POLL_SECONDS)
-        raise _Withdrawn
+        seat.audit(
+            "joined",
+            charter=digest,
+            approved=verdict.grounds,
+            members=charter.fingerprints(),
+            dataVersion=facts.version,
+        )
+        return True
 
     async def _load(self, charter: Charter, samples: Sequence[Sample]) -> Steps:
         seat, folder = self._seat, self._seat.folder

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+from fedsilo.audit import AuditLog
 from fedsilo.secure_sum.envelope import Signer
 from fedsilo.spec.settings import AgentSettings
 from fedsilo.v1.secure_sum_pb2 import Job
@@ -31,7 +32,12 @@ class Seat:
         self.board = Board()
         self.voice = Voice(job.name, self.client, self.board)
         self._trainer = trainer
+        self._audit = AuditLog(settings.state)
         self._writer = ThreadPoolExecutor(1, thread_name_prefix="writer")
+
+    def audit(self, event: str, **details: object) -> None:
+        """Call it before anything leaves, so that the log never says less than the truth."""
+        self._audit.record(event, job=self.job.name, **details)
 
     @property
     def must_queue(self) -> bool:

@@ -1,13 +1,18 @@
 """A silo in a running job: it follows the certificates and joins each attempt that it can."""
 
 import asyncio
+import json
 import logging
 import threading
+from contextlib import suppress
+from datetime import UTC, datetime
 from functools import partial
 
 from fedsilo.digests import Tensors
 from fedsilo.errors import ReportableError
+from fedsilo.files import write_file
 from fedsilo.learning.release import write_model
+from fedsilo.learning.scoring import Diverged
 from fedsilo.monitoring import ERRORS
 from fedsilo.secure_sum.attempt import Attempt
 from fedsilo.secure_sum.charter import Charter
@@ -99,6 +104,9 @@ class Steps:
     def _keep_model(self) -> None:
         tensors = self._work.whole_model(self._checkpoint)
         write_model(self._seat.folder.model, tensors, self._checkpoint.notes.census.config)
+        with suppress(Diverged):
+            scores = self._work.own_scores(self._checkpoint)
+            write_file(self._seat.folder.own_scores, json.dumps(scores).encode())
 
     async def _run_errands(self) -> None:
         await deliveries.run_errands(self._seat, self._charter, self._checkpoint, self._work)
@@ -117,12 +125,13 @@ class Steps:
                 attempt = Attempt(self._charter, feed.opening, layout, self._checkpoint.base)
                 participant = Participant(attempt, seat.signer, journal)
                 values, apply = partial(self._values, step, journal), partial(self._apply, step)
-                await AttemptRun(seat, participant, values, apply).run(feed)
+                await AttemptRun(seat, step, participant, values, apply).run(feed)
         except* (ProtocolViolation, TurnedDown) as faults:
             fault = first_cause(faults)
             answer.refusal = str(fault)
             answer.blamed = fault.sender if isinstance(fault, BadShare) else ""
         ERRORS.labels("left_attempt").inc()
+        seat.audit("refused", attempt=answer.attempt, reason=answer.refusal or answer.abstention)
         log.warning("%s: left an attempt: %s", seat.job.name, answer.refusal or answer.abstention)
         await seat.client.post(Posting(attempt=answer))
 
@@ -154,7 +163,10 @@ class Steps:
             seat.folder.write_contribution(step.number, checkpoint.base, values)
             return values
 
-        loop = asyncio.get_running_loop()
+        loop, hours = asyncio.get_running_loop(), seat.settings.training_hours
+        while step.kind is Kind.ROUND and hours and not hours.include(datetime.now(UTC)):
+            seat.voice.stand(Standing.STATE_QUEUED, f"the hospital trains only from {hours}")
+            await asyncio.sleep(1)
         if seat.must_queue:
             seat.voice.stand(Standing.STATE_QUEUED)
         return await seat.compute(work)
@@ -162,9 +174,10 @@ class Steps:
     def _drop_contribution(self) -> None:
         if self._contribution:
             task, self._contribution = self._contribution[1], None
-            if not task.cancel():
+            if not task.cancel() and not task.cancelled():
                 # Nobody may have awaited a fault that came after the attempt was over.
                 task.exception()
+            self._seat.voice.stand(Standing.STATE_READY)
 
     async def _apply(self, step: Step, totals: Totals) -> pb.Outcome:
         checkpoint, terms, path = self._checkpoint, self._charter.terms, self._seat.folder.pending

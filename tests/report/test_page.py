@@ -130,7 +130,7 @@ def test_a_flat_curve_is_drawn_and_missing_figures_are_left_out(loss):
 def test_a_job_with_no_round_and_no_test_images(scores):
     text = page_of(make_result(rounds=0, compare=False, scores=scores)).text
 
-    assert "no labelled test images" in text
+    assert "too few labelled test patients" in text
     assert "Confusion matrix" not in text
     assert "hospital-11" in text
 

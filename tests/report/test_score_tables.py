@@ -70,4 +70,4 @@ def test_no_test_images(printed):
     print_scores(predict(0, 2).scores())
     print_comparison({})
 
-    assert printed().count("no labelled test images") == 2
+    assert printed().count("too few labelled test patients") == 2

@@ -91,8 +91,8 @@ class _Draw:
             ordered = sorted(
                 free, key=lambda p: (min(i.site or "" for i in p.images), len(p.images))
             )
-            chance = min(1, Fraction(str(share)) * len(patients) / max(1, len(free)))
-            sample = list(_spread_sample(ordered, Fraction(chance), lots))
+            chance = min(Fraction(1), Fraction(str(share)) * len(patients) / max(1, len(free)))
+            sample = list(_spread_sample(ordered, chance, lots))
             taken = 0
             # Others stand in for those whom training cannot spare.
             for patient in (*sample, *free):

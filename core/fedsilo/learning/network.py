@@ -64,6 +64,10 @@ class Network:
         for name, value in trained.items():
             self._tensors[name].copy_(torch.tensor(value))
 
+    @property
+    def model_bytes(self) -> int:
+        return sum(tensor.nbytes for tensor in self._tensors.values())
+
     @cached_property
     def frozen_digest(self) -> bytes:
         return tensors_digest({name: self._array(name) for name in self._frozen})

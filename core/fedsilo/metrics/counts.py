@@ -27,6 +27,7 @@ def count_shapes(classes: int, magnifications: Sequence[int]) -> dict[str, tuple
         "aboveThreshold": (groups, classes),
         "histograms": (groups, classes, 2, bin_count(classes)),  # other classes' images, its own
         "patients": (groups,),
+        "classPatients": (groups, classes),
         "patientShares": (groups,),
     }
 
@@ -69,6 +70,7 @@ def _count_group(
         "aboveThreshold": _tally((classes,), labels[above]),
         "histograms": _tally((classes, 2, bin_count(classes)), np.arange(classes), is_own, bins),
         "patients": np.array(len(seen)),
+        "classPatients": _tally((classes,), np.unique(patient_of * classes + labels) % classes),
         # Rounded for each patient, so the total does not depend on which silo holds whom.
         "patientShares": ((right * WHOLE_PATIENT + seen // 2) // seen).sum(),
     }

@@ -11,7 +11,7 @@ from fedsilo.digests import digest
 from fedsilo.identity.fingerprint import fingerprint
 from fedsilo.secure_sum import envelope
 from fedsilo.secure_sum.errors import ProtocolViolation
-from fedsilo.spec.base import is_name, parse
+from fedsilo.spec.base import SpecError, is_name, parse
 from fedsilo.spec.quorum import Quorum
 from fedsilo.spec.terms import Terms
 from fedsilo.v1 import secure_sum_pb2 as pb
@@ -30,8 +30,10 @@ def decode(kind: type[M], payload: bytes) -> M:
         raise ProtocolViolation(f"a malformed {kind.__name__}") from None
 
 
-def offer(uid: str, name: str, terms: Terms) -> pb.Job:
-    return pb.Job(uid=uid, name=name, terms=terms.model_dump_json().encode())
+def offer(uid: str, name: str, terms: Terms | str) -> pb.Job:
+    """Terms that are JSON already are offered byte for byte."""
+    text = terms if isinstance(terms, str) else terms.model_dump_json()
+    return pb.Job(uid=uid, name=name, terms=text.encode())
 
 
 def job_digest(job: pb.Job) -> bytes:
@@ -43,6 +45,9 @@ def read_terms(job: pb.Job) -> Terms:
         raise ProtocolViolation("the job's name or id is malformed")
     try:
         return parse(Terms, json.loads(job.terms), "the job")
+    except SpecError as error:
+        hint = "If the coordinator runs a newer fedsilo, this hospital must upgrade."
+        raise SpecError(f"{' '.join(str(error).split())} {hint}") from None
     except (ValueError, RecursionError):
         raise ProtocolViolation("the job's terms are not JSON") from None
 
@@ -94,6 +99,9 @@ class Charter:
             self.quorum.threshold,
             *(digest(member.name, member.signing_key, member.weight) for member in members),
         )
+
+    def fingerprints(self) -> dict[str, str]:
+        return {name: member.fingerprint for name, member in self.members.items()}
 
     def weight(self, names: Iterable[str]) -> int:
         return sum(self.members[name].weight for name in names)

@@ -43,7 +43,7 @@ class Participant:
         self._key: Residues | None = None
         self._has_encrypted = False
         self._upload_digest: bytes | None = None
-        self._contributors: list[str] = []
+        self.contributors: list[str] = []
         self._summed_share: Residues | None = None
         self._summed_key: Residues | None = None
 
@@ -79,7 +79,7 @@ class Participant:
     def decrypt(self, pieces: Iterable[bytes]) -> Totals:
         assert self._summed_key is not None
         total = cipher.decrypt(pieces, self.attempt.codec.size, self._summed_key, self.attempt.seed)
-        return self.attempt.codec.decode(total, self._contributors)
+        return self.attempt.codec.decode(total, self.contributors)
 
     def report(self, outcome: pb.Outcome) -> pb.AttemptPosting:
         payload = outcome.SerializeToString(deterministic=True)
@@ -132,14 +132,14 @@ class Participant:
             raise ProtocolViolation(objection)
         # Checked before the vote, and written down only before the unlock.
         self._journal = self._journal.unlocking(self.attempt, contributors)
-        self._contributors = contributors
+        self.contributors = contributors
         self._summed_share = shamir.add(shares.values())
         vote = self._signer.sign(self.attempt.id, pb.Signed.KIND_VOTE, vote_on(contributors))
         return [pb.AttemptPosting(attempt=self.attempt.number, vote=vote)]
 
     def _unlock(self, votes: pb.SignedList) -> list[Action]:
         voted = self._charter.verify_quorum(votes.items, self.attempt.id, pb.Signed.KIND_VOTE)
-        if set(voted.values()) != {vote_on(self._contributors)}:
+        if set(voted.values()) != {vote_on(self.contributors)}:
             raise ProtocolViolation("other silos were shown other contributors")
         assert self._summed_share is not None
         sealed = self._seal(pb.Signed.KIND_UNLOCK, dict.fromkeys(self._roster, self._summed_share))

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Any
+from typing import Annotated, Any
+
+import pydantic
 
 from fedsilo.metrics.counts import count_shapes
 from fedsilo.secure_sum.errors import ProtocolViolation
@@ -10,6 +12,7 @@ from fedsilo.secure_sum.layout import Encoding, Field, Layout
 from fedsilo.spec.base import Typed
 from fedsilo.spec.terms import Terms
 
+MOST_TENSORS = 20_000
 SPLITS = ("train", "validation", "test")
 # No tensor has a space in its name.
 TRAINING_FIT = "loss and accuracy"
@@ -42,8 +45,11 @@ class Census(Typed):
     images: dict[str, list[int]]
     """By split, then class."""
 
-    trained: Layout
+    trained: Annotated[Layout, pydantic.Field(max_length=MOST_TENSORS)]
     """The tensors that rounds change."""
+
+    model_bytes: int
+    """Of all its tensors, which bounds what the aggregator accepts as the model."""
 
     config: dict[str, Any]
     """The model's config.json."""

@@ -1,9 +1,10 @@
 """The settings files of the aggregator and the agent."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from fedsilo.data.source import DataSource
 from fedsilo.spec.base import Name, Typed
@@ -11,6 +12,19 @@ from fedsilo.spec.hours import TrainingHours
 from fedsilo.spec.terms import Terms
 
 Address = Annotated[str, Field(pattern=r"^(\[[0-9a-fA-F:]+\]|[A-Za-z0-9.-]+):[0-9]{1,5}$")]
+
+
+def _whole(pattern: str, what: str) -> AfterValidator:
+    def check(typed: str) -> str:
+        if not re.fullmatch(pattern, tidy := typed.strip().lower()):
+            raise ValueError(f"copy the whole {what} from `fedctl agent jobs`.")
+        return tidy
+
+    return AfterValidator(check)
+
+
+Digest = Annotated[str, _whole("[0-9a-f]{64}", "digest, 64 characters,")]
+Fingerprint = Annotated[str, _whole("[0-9a-f]{4}(-[0-9a-f]{4}){7}", "fingerprint, 8 groups of 4,")]
 
 
 class WeightsSource(Typed):
@@ -26,6 +40,9 @@ class AggregatorSettings(Typed):
     uid: Name
     name: Name
     terms: Terms
+    offered_terms: str | None = None
+    """The JSON that the hub offers. Silos sign those bytes, so no upgrade may alter them."""
+
     members: list[Name]
     state: Path
     credentials: Path
@@ -43,7 +60,7 @@ class Policy(Typed):
     datasets: list[Name] = Field(min_length=1)
     """The data sets that it covers."""
 
-    peers: list[str] = Field(min_length=1)
+    peers: list[Fingerprint] = Field(min_length=1)
     """Fingerprints. Every other member of the job must be among them."""
 
     models: list[str] = Field(default=[])
@@ -63,7 +80,7 @@ class Policy(Typed):
 
 
 class Approval(Typed):
-    digests: list[str] = Field(default=[])
+    digests: list[Digest] = Field(default=[])
     """Jobs approved in advance, by the digest that `fedctl agent jobs` shows."""
 
     policy: Policy | None = None

@@ -76,6 +76,10 @@ class Evaluation(Typed):
     )
     """Magnifications that also get test scores of their own, where the data names them."""
 
+    fewest_patients: int = Field(default=3, ge=1, le=1000)
+    """Pooled scores of a class or magnification with fewer patients are withheld from the
+    coordinator."""
+
     @field_validator("magnifications")
     @classmethod
     def _ordered(cls, magnifications: list[int]) -> list[int]:

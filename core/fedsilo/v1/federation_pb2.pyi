@@ -28,11 +28,17 @@ class IssuedCertificate(_message.Message):
     pem: bytes
     def __init__(self, pem: _Optional[bytes] = ...) -> None: ...
 
-class WatchOffersRequest(_message.Message):
+class Hello(_message.Message):
     __slots__ = ("protocol_version",)
     PROTOCOL_VERSION_FIELD_NUMBER: _ClassVar[int]
     protocol_version: int
     def __init__(self, protocol_version: _Optional[int] = ...) -> None: ...
+
+class Greeting(_message.Message):
+    __slots__ = ("unix_time",)
+    UNIX_TIME_FIELD_NUMBER: _ClassVar[int]
+    unix_time: float
+    def __init__(self, unix_time: _Optional[float] = ...) -> None: ...
 
 class Offers(_message.Message):
     __slots__ = ("jobs",)

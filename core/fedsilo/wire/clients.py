@@ -1,6 +1,6 @@
 """Typed calls to a job's aggregator."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from functools import partial
 from typing import IO, Any
 
@@ -56,7 +56,7 @@ class CoordinatorClient:
     def __init__(self, aggregator: Connection) -> None:
         self._aggregator = aggregator
 
-    async def watch(self, on_break: Callable[[str], None]) -> AsyncIterator[Progress]:
+    async def watch(self, on_break: Callable[[str], None]) -> AsyncGenerator[Progress, None]:
         async for message in endlessly(lambda: self._call("WatchProgress", pb.Empty()), on_break):
             yield Progress.model_validate_json(message.json)
 

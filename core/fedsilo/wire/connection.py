@@ -26,11 +26,14 @@ _FINAL = {
     grpc.StatusCode.UNIMPLEMENTED,
 }
 _RETIREMENT_SECONDS = 3600
-_LOOPBACK = ("127.0.0.1:", "[::1]:", "localhost:")
 
 
 class TurnedDown(ReportableError):
     """The other side answered no, and would do so again."""
+
+
+def is_loopback(address: str) -> bool:
+    return address.startswith(("127.0.0.1:", "[::1]:", "localhost:"))
 
 
 class Connection:
@@ -42,7 +45,7 @@ class Connection:
         self.address = address
         self._credentials = credentials
         # With `use_proxy`, gRPC follows https_proxy and no_proxy. No proxy can reach our loopback.
-        use_proxy = use_proxy and not address.startswith(_LOOPBACK)
+        use_proxy = use_proxy and not is_loopback(address)
         self._options = (*CLIENT_OPTIONS, ("grpc.enable_http_proxy", int(use_proxy)))
         self._dialled: tuple[Credentials, grpc.aio.Channel] | None = None
         self._retiring: set[asyncio.Task[None]] = set()

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AbstractContextManager, aclosing, asynccontextmanager, nullcontext
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -41,13 +41,20 @@ class Call:
 # Takes the request, or the stream of them, and the Call. An async generator if it streams back.
 Method = Callable[[Any, Call], Any]
 Admit = Callable[[Call], object]
+Limit = Callable[[Call], AbstractContextManager[object]]
 
 
 def service(
-    descriptor: ServiceDescriptor, methods: Mapping[str, Method], admit: Admit, *, raw: bool = False
+    descriptor: ServiceDescriptor,
+    methods: Mapping[str, Method],
+    admit: Admit,
+    limit: Limit = nullcontext,
+    *,
+    raw: bool = False,
 ) -> grpc.GenericRpcHandler:
-    """`admit` raises Denied for a caller who may not go on. With `raw`, messages stay bytes."""
-    handlers = {m.name: _handler(m, methods[m.name], admit, raw) for m in descriptor.methods}
+    """`admit` raises Denied for a caller who may not go on, and `limit` surrounds each call.
+    With `raw`, messages stay bytes."""
+    handlers = {m.name: _handler(m, methods[m.name], admit, limit, raw) for m in descriptor.methods}
     return grpc.method_handlers_generic_handler(descriptor.full_name, handlers)
 
 
@@ -78,7 +85,7 @@ async def serving(
 
 
 def _handler(
-    descriptor: MethodDescriptor, method: Method, admit: Admit, raw: bool
+    descriptor: MethodDescriptor, method: Method, admit: Admit, limit: Limit, raw: bool
 ) -> "grpc.RpcMethodHandler[Any, Any]":
     def check(call: Call) -> None:
         if call.peer.expires < datetime.now(UTC):
@@ -93,17 +100,21 @@ def _handler(
                 await context.write(response)
         return None
 
+    async def supervise(request: Any, call: Call, context: Any) -> Any:
+        check(call)
+        work = asyncio.create_task(respond(request, call, context))
+        try:
+            while not (await asyncio.wait([work], timeout=RECHECK_SECONDS))[0]:
+                check(call)
+            return work.result()
+        finally:
+            work.cancel()
+
     async def handle(request: Any, context: Any) -> Any:
         try:
             call = _identify(context)
-            check(call)
-            work = asyncio.create_task(respond(request, call, context))
-            try:
-                while not (await asyncio.wait([work], timeout=RECHECK_SECONDS))[0]:
-                    check(call)
-                return work.result()
-            finally:
-                work.cancel()
+            with limit(call):
+                return await supervise(request, call, context)
         except Denied as denial:
             await context.abort(denial.code, str(denial))
         except ReportableError as error:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from fedsilo.metrics.scores import Scores
 
 UNDEFINED = "undefined"
-NO_SCORES = "There are no scores, because there were no labelled test images."
+NO_SCORES = "There are no scores, because there were too few labelled test patients."
 RUNS = {"federated": "Federated", "centralized": "Centralised", "independent": "Independent"}
 
 
@@ -74,6 +74,8 @@ class TextTable:
 
 def shown(scores: Scores, key: str) -> str:
     value = scores.get(key)
+    if scores.get("support", 0) is None:
+        return "withheld"
     return UNDEFINED if value is None else MEASURES[key].format(value)
 
 
@@ -125,12 +127,14 @@ def caveats(runs: Mapping[str, Scores]) -> list[str]:
     """What a reader needs to know before trusting these runs' scores."""
     classes = next(iter(runs.values()))["perClass"]
     notes = []
-    if absent := [name for name, of in classes.items() if not of["support"]]:
+    if absent := [name for name, of in classes.items() if of["support"] == 0]:
         notes.append(f"No test images of {', '.join(absent)}: sensitivity and AUC leave them out.")
     if few := [
-        f"{name} ({of['support']})" for name, of in classes.items() if 0 < of["support"] < 10
+        f"{name} ({of['support']})" for name, of in classes.items() if 0 < (of["support"] or 0) < 10
     ]:
         notes.append(f"Fewer than 10 test images, so their scores are rough: {', '.join(few)}.")
+    if withheld := next(iter(runs.values())).get("withheld"):
+        notes.append(f"Withheld, as they have very few patients: {', '.join(withheld)}.")
     margin = max(scores["aucMargin"] or 0 for scores in runs.values())
     if margin > _NOTABLE_AUC_MARGIN:
         notes.append(

@@ -1,0 +1,55 @@
+"""Leaving out the patients on a hospital's list."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from fedsilo.data.errors import DataError
+from fedsilo.data.layout import list_images
+from fedsilo.data.patients import plain_id
+from fedsilo.data.sample import Sample
+from fedsilo.data.source import DataSource
+from fedsilo.data.table import clean
+from fedsilo.data.words import Vocabulary
+
+# A BreakHis slide, such as 14-22549AB, stands for its patient.
+_SLIDE = re.compile(r"(\d+-\d+)[a-z]+")
+
+
+@dataclass(frozen=True)
+class Exclusion:
+    paths: frozenset[str]
+    unmatched: tuple[str, ...]
+    """Entries that are no patient here: a header, a remark, or a typing error."""
+
+    def apply(self, samples: Sequence[Sample]) -> list[Sample]:
+        """Ids that were joined into one patient go together."""
+        patients = {sample.patient for sample in samples if sample.path in self.paths}
+        return [sample for sample in samples if sample.patient not in patients]
+
+
+def read_exclusion(path: Path, source: DataSource, classes: Sequence[str] | None) -> Exclusion:
+    """Every cell counts as an id, whatever its case or leading zeros: in doubt, leave out."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        if "\0" in text:
+            raise UnicodeError
+    except UnicodeError:
+        raise DataError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
+    cells = {clean(cell).strip("\"'=") for cell in re.split(r"[\n,;|\t]", text)} - {""}
+    entries = list_images(source, Vocabulary(classes, source.labels)).entries
+    if cells and not any(entry.patient for entry in entries):
+        raise DataError(f"{source.path} has no patient ids, so nobody in {path} can be excluded.")
+    known = {plain_id(entry.patient) for entry in entries} - {""}
+    meant = {cell: _readings(cell) & known for cell in cells}
+    excluded = set().union(*meant.values())
+    return Exclusion(
+        frozenset(entry.path for entry in entries if plain_id(entry.patient) in excluded),
+        tuple(sorted(cell for cell in cells if not meant[cell])),
+    )
+
+
+def _readings(cell: str) -> set[str]:
+    words = {plain_id(word) for word in (cell, *cell.split())}
+    return words | {slide[1] for word in words if (slide := _SLIDE.fullmatch(word))}

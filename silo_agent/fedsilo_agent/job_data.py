@@ -1,0 +1,71 @@
+"""Choosing the images that a job uses at this silo."""
+
+import json
+import threading
+from collections.abc import Sequence
+from concurrent.futures import CancelledError
+
+from fedsilo.data.check import check_data
+from fedsilo.data.exclusion import read_exclusion
+from fedsilo.data.manifest import write_manifest
+from fedsilo.data.sample import Sample, Split
+from fedsilo.data.source import DataSource
+from fedsilo.data.split import split_patients
+from fedsilo.digests import digest
+from fedsilo.errors import ReportableError
+from fedsilo.files import write_file
+from fedsilo.spec.settings import AgentSettings, Dataset
+from fedsilo.spec.terms import Terms
+from fedsilo_agent.folder import DataFacts, JobFolder
+
+
+def offered_dataset(settings: AgentSettings, terms: Terms) -> Dataset:
+    if terms.dataset not in settings.datasets:
+        raise ReportableError(f"This silo offers no data set named {terms.dataset}.")
+    return settings.datasets[terms.dataset]
+
+
+def read_samples(
+    dataset: Dataset, terms: Terms, folder: JobFolder, stop: threading.Event
+) -> list[Sample]:
+    """The job's images, each on its side of the split.
+
+    The first reading is written down and used from then on, so that images added in mid-job
+    cannot move a patient from the test side to training. The exclusion list is read every time.
+    """
+
+    def check_stop(_done: int, _total: int) -> None:
+        if stop.is_set():
+            raise CancelledError
+
+    is_first = not folder.manifest.exists()
+    source = dataset if is_first else DataSource(path=folder.manifest)
+    check = check_data(source, terms.classes, on_progress=check_stop)
+    write_file(folder.problems, json.dumps(check.summary(), indent=1).encode(), durable=False)
+    check.require_usable()
+    samples = check.samples
+    if dataset.exclude:
+        samples = read_exclusion(dataset.exclude, dataset, terms.classes).apply(samples)
+    if is_first:
+        samples = split_patients(
+            samples,
+            validation_share=terms.evaluation.validation_share,
+            test_share=terms.evaluation.test_share,
+            seed=terms.training.seed,
+        )
+    if not any(sample.split is Split.TRAIN and sample.label for sample in samples):
+        raise ReportableError("This silo has no labelled training image.")
+    if is_first:
+        write_manifest(folder.manifest, samples)
+    return samples
+
+
+def facts_of(silo: str, samples: Sequence[Sample]) -> DataFacts:
+    training = [sample for sample in samples if sample.split is Split.TRAIN and sample.label]
+    version = digest(*sorted(digest(s.digest, str(s.label), str(s.split)) for s in samples))
+    return DataFacts(
+        silo=silo,
+        images=len(training),
+        patients=len({sample.patient for sample in training}),
+        version=version.hex(),
+    )
