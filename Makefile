@@ -9,7 +9,9 @@ JOB ?= $(if $(wildcard $(DATA)/[Hh][Aa][Mm]10000_metadata*),examples/ham10000.ya
 ARGS ?= --silos 4
 OUT ?= runs/$(if $(DATA),$(basename $(notdir $(abspath $(DATA)))),demo)
 
-.PHONY: install demo test lint format proto pins bench-sum bench-recipe
+IMAGE ?= fedsilo:$(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
+
+.PHONY: install demo test test-cluster image e2e generate lint format proto pins bench-sum bench-recipe
 
 install: $(READY)
 
@@ -27,6 +29,18 @@ runs/synthetic/manifest.csv: | $(READY)
 test: $(READY)
 	$(BIN)/pytest
 
+# Against the current kubeconfig, in namespaces of its own. Needs helm, kubectl and minio.
+test-cluster: $(READY)
+	$(BIN)/pytest tests/cluster
+
+image:
+	docker build --build-arg TORCH_INDEX_URL --tag $(IMAGE) .
+
+# Against the current kubeconfig: a disposable cluster that has IMAGE and no GPU.
+# Needs helm, kubectl and prometheus.
+e2e: $(READY)
+	FEDSILO_E2E_IMAGE=$(IMAGE) $(BIN)/pytest tests/e2e --exitfirst --verbose --durations=0
+
 lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
@@ -39,6 +53,10 @@ format: $(READY)
 
 proto: $(READY)
 	$(BIN)/python -m grpc_tools.protoc -Iproto --python_out=core --pyi_out=core proto/fedsilo/v1/*.proto
+
+# The chart's CRDs and docs/reference.md, from the models in core/fedsilo/spec.
+generate: $(READY)
+	$(BIN)/python -m fedsilo_operator.generate
 
 # Pins what .venv holds now. torch's own requirements pin its CUDA libraries.
 pins:

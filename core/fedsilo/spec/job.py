@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Literal
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, Field
 
 from fedsilo.spec.base import Name, SpecError, Typed, parse
 from fedsilo.spec.documents import read_documents
@@ -16,12 +16,25 @@ class Silos(Typed):
     """Which Silo resources take part. By default, all in the job's namespace."""
 
 
-class FederatedJobSpec(Terms):
+class Arrangements(Typed):
+    """The part of a job that hospitals never see."""
+
     silos: Silos = Silos()
-    """Who takes part. `fedctl simulate` takes its silos from the command line instead."""
+    """Who takes part. The members are fixed when the job starts. `fedctl simulate` takes its
+    silos from the command line instead."""
 
     aggregator: Placement = Placement()
     """Where the job's aggregator runs."""
+
+    suspend: bool = False
+    """Stop the aggregator and keep its progress. The job goes on when this is false again."""
+
+    ttl_seconds_after_finished: int | None = Field(default=None, ge=0, le=2**31 - 1)
+    """Delete the job this long after it ends. Its model stays in the store."""
+
+
+class FederatedJobSpec(Arrangements, Terms):
+    """What to train, with whom, and where."""
 
     def terms(self) -> Terms:
         return Terms(**{name: getattr(self, name) for name in Terms.model_fields})

@@ -1,0 +1,990 @@
+{{- if .Values.crds.install }}
+# Written by `make generate` from the models in core/fedsilo/spec. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: federatedjobs.fedsilo.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: fedsilo.dev
+  scope: Namespaced
+  names:
+    shortNames:
+    - fedjob
+    - fedjobs
+    kind: FederatedJob
+    plural: federatedjobs
+    singular: federatedjob
+    categories:
+    - fedsilo
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Round
+      type: integer
+      jsonPath: .status.round
+    - name: Rounds
+      type: integer
+      jsonPath: .spec.rounds
+    - name: Silos
+      type: integer
+      jsonPath: .status.quorum.members
+    - name: Model
+      type: string
+      jsonPath: .spec.model.name
+      priority: 1
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: Trains one classifier across silos.
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+            properties:
+              name:
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+          spec:
+            type: object
+            required:
+            - dataset
+            - classes
+            - model
+            description: What to train, with whom, and where.
+            properties:
+              purpose:
+                type: string
+                maxLength: 2000
+                description: What the model is for, in words that a hospital can approve.
+                default: ''
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: hospitals approve this, so it cannot change. Apply a job with another name
+              dataset:
+                type: string
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                maxLength: 63
+                description: The name under which each silo offers its data.
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: hospitals approve this, so it cannot change. Apply a job with another name
+              classes:
+                type: array
+                minItems: 2
+                maxItems: 100
+                description: The class names, in the order of the model's outputs.
+                items:
+                  minLength: 1
+                  maxLength: 100
+                  x-kubernetes-int-or-string: true
+                  anyOf:
+                  - enum:
+                    - 'a name in quotes: without them, YAML reads no, yes, on, off, n and y as true or
+                      false'
+                  - not:
+                      enum:
+                      - true
+                      - false
+                x-kubernetes-validations:
+                - rule: self.all(name, self.indexOf(name) == self.lastIndexOf(name))
+                  message: name each class once
+                - rule: self == oldSelf
+                  message: hospitals approve this, so it cannot change. Apply a job with another name
+              model:
+                type: object
+                required:
+                - name
+                description: The network to train.
+                properties:
+                  name:
+                    type: string
+                    maxLength: 100
+                    description: 'A timm architecture, with or without a weights tag: densenet201, resnet50.a1_in1k.'
+                    x-kubernetes-validations:
+                    - rule: self.matches('^\\w+([.][\\w-]+)?$')
+                      message: give a timm architecture, such as densenet201 or resnet50.a1_in1k
+                  train:
+                    type: string
+                    enum:
+                    - head
+                    - all
+                    description: Train only the last layer, on features that are computed once, or the
+                      whole model.
+                    default: head
+                  imageSize:
+                    type: integer
+                    minimum: 32
+                    maximum: 1024
+                    description: The side of the square that images are resized to. By default, the weights'
+                      own.
+                  weights:
+                    type: string
+                    enum:
+                    - pretrained
+                    - relayed
+                    - random
+                    description: 'Where training starts. pretrained: each silo loads its own copy of timm''s
+                      weights. relayed: the aggregator sends its copy, for hospitals with no route to
+                      a model hub. random: the aggregator sends untrained weights.'
+                    default: pretrained
+                  startFrom:
+                    type: string
+                    pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+                    maxLength: 63
+                    description: Start from the model of this earlier job instead. It must have the same
+                      architecture and classes. The aggregator sends it to the silos.
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: hospitals approve this, so it cannot change. Apply a job with another name
+              strategy:
+                type: object
+                description: How the silos' updates become one model.
+                default: {}
+                properties:
+                  name:
+                    type: string
+                    description: 'How updates are combined. fedavg: their mean, weighted by each silo''s
+                      training images.'
+                    enum:
+                    - fedavg
+                    default: fedavg
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: hospitals approve this, so it cannot change. Apply a job with another name
+              rounds:
+                type: integer
+                minimum: 1
+                maximum: 10000
+                description: How many times the silos train and average.
+                default: 20
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: hospitals approve this, so it cannot change. Apply a job with another name
+              training:
+                type: object
+                description: What each silo does in a round.
+                default: {}
+                properties:
+                  localEpochs:
+                    type: integer
+                    minimum: 1
+                    maximum: 1000
+                    description: Passes over its own images that each silo makes in a round.
+                    default: 1
+                  batchSize:
+                    type: integer
+                    minimum: 2
+                    maximum: 4096
+                    description: Images in one optimiser step.
+                    default: 32
+                  learningRate:
+                    type: number
+                    maximum: 10
+                    description: Adam's learning rate.
+                    minimum: 0
+                    exclusiveMinimum: true
+                    default: 0.001
+                  seed:
+                    type: integer
+                    minimum: 0
+                    maximum: 2147483647
+                    description: Fixes splits, the order of images and random starting weights. Keys never
+                      come from it.
+                    default: 0
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: hospitals approve this, so it cannot change. Apply a job with another name
+              evaluation:
+                type: object
+                description: What is held out for scoring. A split that the data itself names takes precedence.
+                default: {}
+                properties:
+                  validationShare:
+                    type: number
+                    minimum: 0
+                    maximum: 0.4
+                    description: The share of patients held out to score each round and keep the best.
+                    default: 0.1
+                  testShare:
+                    type: number
+                    minimum: 0
+                    maximum: 0.5
+                    description: The share of patients held out for the final scores.
+                    default: 0.2
+                  magnifications:
+                    type: array
+                    maxItems: 8
+                    description: Magnifications that also get test scores of their own, where the data
+                      names them.
+                    default:
+                    - 40
+                    - 100
+                    - 200
+                    - 400
+                    items:
+                      type: integer
+                      minimum: 1
+                      maximum: 10000
+                  fewestPatients:
+                    type: integer
+                    minimum: 1
+                    maximum: 1000
+                    description: Pooled scores of a class or magnification with fewer patients are withheld
+                      from the coordinator.
+                    default: 3
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: hospitals approve this, so it cannot change. Apply a job with another name
+              secureSum:
+                type: object
+                description: The encrypted sum's threshold and limits.
+                default: {}
+                properties:
+                  threshold:
+                    type: integer
+                    minimum: 1
+                    maximum: 128
+                    description: 'How many of the N silos must take part in each sum: a majority, and
+                      at least 3. By default floor(2N/3) + 1. A lower one survives more drop-outs and
+                      fewer colluders.'
+                  allowFewSilos:
+                    type: boolean
+                    description: Allow a job of one or two silos, whose sums hide little or nothing.
+                    default: false
+                  updateBound:
+                    type: number
+                    minimum: 0.0009765625
+                    maximum: 1048576
+                    description: The most that a weight may change in one round. A silo that exceeds it
+                      sits the round out. The error of the average grows in proportion.
+                    default: 16
+                  stepTimeoutSeconds:
+                    type: integer
+                    minimum: 1
+                    maximum: 604800
+                    description: How long a round waits for slow silos. After that it goes on if enough
+                      have finished.
+                    default: 3600
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: hospitals approve this, so it cannot change. Apply a job with another name
+                - rule: '!has(self.threshold) || self.threshold >= 3 || self.allowFewSilos'
+                  message: a threshold under 3 hides little or nothing. Raise it, or set allowFewSilos
+              release:
+                type: string
+                enum:
+                - final
+                - everyRound
+                description: Whether the coordinator gets only the final model, or the model after every
+                  round.
+                default: final
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: hospitals approve this, so it cannot change. Apply a job with another name
+              silos:
+                type: object
+                description: Who takes part. The members are fixed when the job starts. `fedctl simulate`
+                  takes its silos from the command line instead.
+                default: {}
+                properties:
+                  selector:
+                    type: object
+                    description: Which Silo resources take part. By default, all in the job's namespace.
+                    default: {}
+                    properties:
+                      matchLabels:
+                        type: object
+                        maxProperties: 32
+                        description: Labels that must all be there, with these values.
+                        default: {}
+                        additionalProperties:
+                          type: string
+                          maxLength: 63
+                      matchExpressions:
+                        type: array
+                        maxItems: 32
+                        description: Requirements that must all hold.
+                        default: []
+                        items:
+                          type: object
+                          required:
+                          - key
+                          - operator
+                          properties:
+                            key:
+                              type: string
+                              maxLength: 317
+                              description: The label's name.
+                            operator:
+                              type: string
+                              enum:
+                              - In
+                              - NotIn
+                              - Exists
+                              - DoesNotExist
+                              description: How the label relates to the values.
+                            values:
+                              type: array
+                              maxItems: 128
+                              description: For In and NotIn.
+                              default: []
+                              items:
+                                type: string
+                                maxLength: 63
+                          x-kubernetes-validations:
+                          - rule: (self.operator in ['In', 'NotIn']) == (size(self.values) > 0)
+                            message: In and NotIn need values, and Exists and DoesNotExist take none
+              aggregator:
+                type: object
+                description: Where the job's aggregator runs.
+                default: {}
+                properties:
+                  resources:
+                    type: object
+                    description: CPU, memory and GPUs, as for any container.
+                    default: {}
+                    properties:
+                      requests:
+                        type: object
+                        description: 'What the scheduler reserves: cpu, memory.'
+                        default: {}
+                        additionalProperties:
+                          pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGTPE]|[KMGTPE]i)?$
+                          maxLength: 32
+                          minimum: 0
+                          x-kubernetes-preserve-unknown-fields: true
+                      limits:
+                        type: object
+                        description: 'The most that the container gets: memory, nvidia.com/gpu.'
+                        default: {}
+                        additionalProperties:
+                          pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGTPE]|[KMGTPE]i)?$
+                          maxLength: 32
+                          minimum: 0
+                          x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    type: object
+                    description: Labels that the node must have.
+                    default: {}
+                    additionalProperties:
+                      type: string
+                  tolerations:
+                    type: array
+                    maxItems: 32
+                    description: Taints that the pod tolerates.
+                    default: []
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          type: string
+                          description: The taint's key. Empty, with the operator Exists, matches every
+                            taint.
+                        operator:
+                          type: string
+                          enum:
+                          - Equal
+                          - Exists
+                          description: Whether the taint's value must match.
+                          default: Equal
+                        value:
+                          type: string
+                          description: The taint's value.
+                        effect:
+                          type: string
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          description: The taint's effect. Empty matches all.
+                        tolerationSeconds:
+                          type: integer
+                          description: How long the pod stays on a node with a NoExecute taint.
+                      x-kubernetes-validations:
+                      - rule: 'self.operator == ''Exists'' ? !has(self.value) || self.value == '''' :
+                          has(self.key)'
+                        message: Exists takes no value, and Equal needs a key
+                  storage:
+                    type: object
+                    description: The volume on which the pod keeps its state.
+                    default: {}
+                    properties:
+                      size:
+                        pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGTPE]|[KMGTPE]i)?$
+                        maxLength: 32
+                        description: Raising it later works only if the storage class can expand volumes.
+                        default: 10Gi
+                        minimum: 0
+                        x-kubernetes-preserve-unknown-fields: true
+                      storageClassName:
+                        type: string
+                        maxLength: 253
+                        description: By default, the chart's storageClassName, or else the cluster's default.
+                          It has no effect once the volume exists.
+              suspend:
+                type: boolean
+                description: Stop the aggregator and keep its progress. The job goes on when this is false
+                  again.
+                default: false
+              ttlSecondsAfterFinished:
+                type: integer
+                minimum: 0
+                maximum: 2147483647
+                description: Delete the job this long after it ends. Its model stays in the store.
+          status:
+            type: object
+            description: How the job is getting on.
+            properties:
+              phase:
+                type: string
+                enum:
+                - Pending
+                - Enlisting
+                - Approving
+                - Running
+                - Waiting
+                - Suspended
+                - Succeeded
+                - EndedEarly
+                - Failed
+                description: Succeeded, EndedEarly and Failed are final.
+              message:
+                type: string
+                description: What is happening, or who is being waited for.
+              round:
+                type: integer
+                description: Rounds finished.
+              rounds:
+                type: integer
+                description: Rounds in all.
+              secondsLeft:
+                type: integer
+                description: Estimated from the last rounds.
+              charter:
+                type: string
+                description: The digest that hospitals approve.
+              quorum:
+                type: object
+                required:
+                - members
+                - threshold
+                - dropOuts
+                - colluders
+                properties:
+                  members:
+                    type: integer
+                  threshold:
+                    type: integer
+                  dropOuts:
+                    type: integer
+                    description: How many silos may vanish at any step.
+                  colluders:
+                    type: integer
+                    description: How many silos may side with the coordinator while an update stays private.
+              trainLoss:
+                type: number
+                description: In the last round.
+              validation:
+                type: object
+                description: Pooled scores of the last round's model.
+                additionalProperties:
+                  type: number
+              test:
+                type: object
+                description: Pooled scores of the final model.
+                additionalProperties:
+                  type: number
+              needsStart:
+                type: boolean
+                description: The aggregator is waiting to be handed the model that startFrom names.
+              silos:
+                type: array
+                items:
+                  type: object
+                  required:
+                  - name
+                  - state
+                  properties:
+                    name:
+                      type: string
+                    state:
+                      type: string
+                      enum:
+                      - Offline
+                      - Preparing
+                      - AwaitingApproval
+                      - Queued
+                      - Ready
+                      - Working
+                      - CatchingUp
+                      - SittingOut
+                      - Blocked
+                      - Rejected
+                      - Done
+                    message:
+                      type: string
+                      description: The silo's own words, which hold no path and no patient id.
+                    fingerprint:
+                      type: string
+                    images:
+                      type: integer
+                      description: Training images, which are the silo's weight.
+              reason:
+                type: string
+                description: Why the phase is what it is, in one word.
+              observedGeneration:
+                type: integer
+                description: The metadata.generation that this status describes.
+              conditions:
+                type: array
+                description: For `kubectl wait`.
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  properties:
+                    type:
+                      type: string
+                      description: The question that it answers.
+                    status:
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      description: The answer.
+                    reason:
+                      type: string
+                      description: Why, in one word.
+                    message:
+                      type: string
+                      description: Why, for people.
+                    lastTransitionTime:
+                      type: string
+                      description: When the answer last changed.
+                      format: date-time
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+              members:
+                type: array
+                description: The silos that take part, fixed when the job started.
+                items:
+                  type: string
+              terms:
+                type: string
+                description: The JSON that hospitals are offered, fixed when the job started.
+              aggregator:
+                type: string
+                description: The aggregator's host:port, while the job is on offer.
+              startModel:
+                type: string
+                description: The stored model that startFrom meant when the job started.
+              model:
+                type: string
+                description: The job's model in the store, as JOB/VERSION.
+              startTime:
+                type: string
+                description: When the members were fixed.
+                format: date-time
+              completionTime:
+                type: string
+                description: When the job ended.
+                format: date-time
+        x-kubernetes-validations:
+        - rule: '!has(oldSelf.status) || !has(oldSelf.status.members) || self.spec.silos == oldSelf.spec.silos'
+          message: the job has started, so its members are fixed
+          fieldPath: .spec.silos
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: silos.fedsilo.dev
+  annotations:
+    helm.sh/resource-policy: keep
+spec:
+  group: fedsilo.dev
+  scope: Namespaced
+  names:
+    kind: Silo
+    plural: silos
+    singular: silo
+    categories:
+    - fedsilo
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    subresources:
+      status: {}
+    additionalPrinterColumns:
+    - name: Phase
+      type: string
+      jsonPath: .status.phase
+    - name: Fingerprint
+      type: string
+      jsonPath: .status.fingerprint
+    - name: Expires
+      type: string
+      jsonPath: .status.certificate.expires
+      priority: 1
+    - name: Reason
+      type: string
+      jsonPath: .status.reason
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    - name: Message
+      type: string
+      jsonPath: .status.message
+      priority: 1
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: A hospital, or a data set of the coordinator's own.
+        required:
+        - spec
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+            properties:
+              name:
+                type: string
+                maxLength: 63
+                pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
+          spec:
+            type: object
+            description: Empty for a hospital that has not been invited yet.
+            properties:
+              managed:
+                type: object
+                required:
+                - datasets
+                description: Have the operator run this silo's agent. Such a silo approves every job,
+                  and counts as the coordinator's own.
+                properties:
+                  resources:
+                    type: object
+                    description: CPU, memory and GPUs, as for any container.
+                    default: {}
+                    properties:
+                      requests:
+                        type: object
+                        description: 'What the scheduler reserves: cpu, memory.'
+                        default: {}
+                        additionalProperties:
+                          pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGTPE]|[KMGTPE]i)?$
+                          maxLength: 32
+                          minimum: 0
+                          x-kubernetes-preserve-unknown-fields: true
+                      limits:
+                        type: object
+                        description: 'The most that the container gets: memory, nvidia.com/gpu.'
+                        default: {}
+                        additionalProperties:
+                          pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGTPE]|[KMGTPE]i)?$
+                          maxLength: 32
+                          minimum: 0
+                          x-kubernetes-preserve-unknown-fields: true
+                  nodeSelector:
+                    type: object
+                    description: Labels that the node must have.
+                    default: {}
+                    additionalProperties:
+                      type: string
+                  tolerations:
+                    type: array
+                    maxItems: 32
+                    description: Taints that the pod tolerates.
+                    default: []
+                    items:
+                      type: object
+                      properties:
+                        key:
+                          type: string
+                          description: The taint's key. Empty, with the operator Exists, matches every
+                            taint.
+                        operator:
+                          type: string
+                          enum:
+                          - Equal
+                          - Exists
+                          description: Whether the taint's value must match.
+                          default: Equal
+                        value:
+                          type: string
+                          description: The taint's value.
+                        effect:
+                          type: string
+                          enum:
+                          - NoSchedule
+                          - PreferNoSchedule
+                          - NoExecute
+                          description: The taint's effect. Empty matches all.
+                        tolerationSeconds:
+                          type: integer
+                          description: How long the pod stays on a node with a NoExecute taint.
+                      x-kubernetes-validations:
+                      - rule: 'self.operator == ''Exists'' ? !has(self.value) || self.value == '''' :
+                          has(self.key)'
+                        message: Exists takes no value, and Equal needs a key
+                  storage:
+                    type: object
+                    description: The volume on which the pod keeps its state.
+                    default: {}
+                    properties:
+                      size:
+                        pattern: ^[0-9]+(\.[0-9]+)?(m|k|[MGTPE]|[KMGTPE]i)?$
+                        maxLength: 32
+                        description: Raising it later works only if the storage class can expand volumes.
+                        default: 10Gi
+                        minimum: 0
+                        x-kubernetes-preserve-unknown-fields: true
+                      storageClassName:
+                        type: string
+                        maxLength: 253
+                        description: By default, the chart's storageClassName, or else the cluster's default.
+                          It has no effect once the volume exists.
+                  datasets:
+                    type: object
+                    minProperties: 1
+                    maxProperties: 32
+                    description: The data that the silo offers, by the name that jobs use.
+                    additionalProperties:
+                      type: object
+                      required:
+                      - claimName
+                      properties:
+                        claimName:
+                          type: string
+                          minLength: 1
+                          maxLength: 253
+                          description: The PersistentVolumeClaim that holds the images. It is mounted
+                            read-only.
+                        path:
+                          type: string
+                          maxLength: 1000
+                          description: A folder of images or a manifest, relative to the volume's root.
+                          default: .
+                          x-kubernetes-validations:
+                          - rule: '!(''/'' + self + ''/'').contains(''/../'')'
+                            message: give a path inside the volume, without '..'
+                        columns:
+                          type: object
+                          maxProperties: 5
+                          description: The manifest's own header for any of path, label, patient, magnification
+                            and split.
+                          default: {}
+                          additionalProperties:
+                            maxLength: 100
+                            x-kubernetes-int-or-string: true
+                            anyOf:
+                            - enum:
+                              - 'a name in quotes: without them, YAML reads no, yes, on, off, n and y
+                                as true or false'
+                            - not:
+                                enum:
+                                - true
+                                - false
+                        labels:
+                          type: object
+                          description: The job's class for each of the data's label words. An empty class
+                            makes those images unlabelled.
+                          default: {}
+                          additionalProperties:
+                            maxLength: 100
+                            x-kubernetes-int-or-string: true
+                            anyOf:
+                            - enum:
+                              - 'a name in quotes: without them, YAML reads no, yes, on, off, n and y
+                                as true or false'
+                            - not:
+                                enum:
+                                - true
+                                - false
+              invitation:
+                type: object
+                required:
+                - id
+                description: Set by `fedctl silo invite`.
+                properties:
+                  id:
+                    type: string
+                    minLength: 1
+                    maxLength: 63
+                    description: A new value makes the operator issue a new invitation, which voids the
+                      last one.
+                  validSeconds:
+                    type: integer
+                    minimum: 1
+                    maximum: 7776000
+                    description: How long the hospital has to use it.
+                    default: 604800
+              revoked:
+                type: boolean
+                description: Refuse every certificate and invitation that the silo has. Set by `fedctl
+                  silo revoke`.
+                default: false
+            default: {}
+          status:
+            type: object
+            description: Whether the silo is enrolled and connected.
+            properties:
+              reason:
+                type: string
+                description: Why the phase is what it is, in one word.
+              observedGeneration:
+                type: integer
+                description: The metadata.generation that this status describes.
+              conditions:
+                type: array
+                description: For `kubectl wait`.
+                items:
+                  type: object
+                  required:
+                  - type
+                  - status
+                  - reason
+                  - lastTransitionTime
+                  properties:
+                    type:
+                      type: string
+                      description: The question that it answers.
+                    status:
+                      type: string
+                      enum:
+                      - 'True'
+                      - 'False'
+                      description: The answer.
+                    reason:
+                      type: string
+                      description: Why, in one word.
+                    message:
+                      type: string
+                      description: Why, for people.
+                    lastTransitionTime:
+                      type: string
+                      description: When the answer last changed.
+                      format: date-time
+                x-kubernetes-list-type: map
+                x-kubernetes-list-map-keys:
+                - type
+              phase:
+                type: string
+                enum:
+                - Pending
+                - Invited
+                - Connected
+                - Offline
+                - Expired
+                - Revoked
+                description: Connected and Offline silos can be members of new jobs.
+              message:
+                type: string
+                description: What is happening, or who must act.
+              connected:
+                type: boolean
+                description: Whether the agent has a stream open to the hub.
+              fingerprint:
+                type: string
+                description: Of the silo's lasting signing key. Hospitals compare it by another channel.
+              invitation:
+                type: object
+                required:
+                - id
+                - serial
+                - expires
+                description: The latest invitation.
+                properties:
+                  id:
+                    type: string
+                    description: 'What it was issued for: spec.invitation.id, or a managed silo''s volume.'
+                  serial:
+                    type: string
+                    description: Of its certificate.
+                  expires:
+                    type: string
+                    description: Unless it is used by then.
+                    format: date-time
+                  usedBy:
+                    type: string
+                    description: A digest of the keys that it enrolled.
+              request:
+                type: object
+                required:
+                - content
+                - caller
+                description: Passed on by the hub, for the operator to sign.
+                properties:
+                  content:
+                    type: string
+                    description: The silo's request, in base64.
+                  caller:
+                    type: string
+                    description: The serial number of the invitation or certificate that it came with.
+              certificate:
+                type: object
+                required:
+                - pem
+                - serial
+                - keyId
+                - expires
+                description: The latest certificate.
+                properties:
+                  pem:
+                    type: string
+                    description: The certificate itself, which is public.
+                  serial:
+                    type: string
+                    description: In hexadecimal.
+                  keyId:
+                    type: string
+                    description: A digest of the keys that it is for.
+                  expires:
+                    type: string
+                    description: The agent renews it half-way there.
+                    format: date-time
+              previousSerial:
+                type: string
+                description: Of the certificate before it.
+              certificateUsed:
+                type: boolean
+                description: Whether the silo has shown the latest certificate. Until then the previous
+                  one is good.
+        x-kubernetes-validations:
+        - rule: self.spec.revoked || !oldSelf.spec.revoked || !has(oldSelf.status) || !(has(oldSelf.status.certificate)
+            || has(oldSelf.status.invitation))
+          message: the operator has not finished revoking this silo. Try again once it is running
+          fieldPath: .spec.revoked
+{{- end }}

@@ -1,0 +1,1 @@
+"""What the operator, the hub and fedctl share about Kubernetes."""

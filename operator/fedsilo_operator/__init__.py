@@ -1,0 +1,1 @@
+"""Turns FederatedJobs and Silos into pods, signs certificates, and keeps the models."""

@@ -1,0 +1,77 @@
+"""What must hold before a job starts: its members, its threshold and its starting model."""
+
+import json
+from collections.abc import Sequence
+
+from fedsilo.cluster import kinds
+from fedsilo.cluster.api import Api
+from fedsilo.cluster.kinds import JOB, Object, name_of
+from fedsilo.learning.release import CONFIG_FILE, require_fit
+from fedsilo.spec.base import SpecError
+from fedsilo.spec.placement import LabelSelector
+from fedsilo.spec.quorum import FEWEST_PRIVATE, Quorum
+from fedsilo.spec.terms import MAX_SILOS, Terms
+from fedsilo_operator.diagnosis import Obstacle
+from fedsilo_operator.store import ModelStore, StoreError
+
+_NAMES_SHOWN = 5
+
+
+class NotYet(Exception):
+    """The job cannot go on now, and may later."""
+
+    def __init__(self, reason: str, message: str) -> None:
+        super().__init__(message)
+        self.obstacle = Obstacle(reason, message)
+
+
+def choose_members(silos: Sequence[Object], selector: LabelSelector, terms: Terms) -> list[str]:
+    """Every matching silo that is not revoked. None is left out for being slow to enrol."""
+    chosen = {
+        name_of(silo): kinds.silo_status(silo)
+        for silo in silos
+        if selector.matches(silo["metadata"].get("labels", {})) and not kinds.is_revoked(silo)
+    }
+    members = sorted(chosen)
+    fewest = 1 if terms.secure_sum.allow_few_silos else FEWEST_PRIVATE
+    if len(members) < fewest:
+        matching = f"matches only {_listed(members)}" if members else "matches no silo"
+        raise NotYet(
+            "TooFewSilos",
+            f"spec.silos.selector {matching}, and the job needs {fewest}. Invite or label more.",
+        )
+    try:
+        Quorum.of(len(members), terms.secure_sum)
+    except SpecError as error:
+        reason = "TooManySilos" if len(members) > MAX_SILOS else "ImpossibleThreshold"
+        raise NotYet(reason, str(error)) from None
+    if late := [name for name in members if not chosen[name].is_enrolled]:
+        raise NotYet(
+            "SilosNotEnrolled",
+            f"Waiting for {_listed(late)} to enrol. To start without a silo, change its labels.",
+        )
+    return members
+
+
+def choose_start(api: Api, store: ModelStore, job: str, terms: Terms) -> str | None:
+    """The newest stored model of the job that startFrom names. Raises SpecError for a misfit."""
+    earlier = terms.model.start_from
+    if earlier is None:
+        return None
+    found = api.find(JOB, earlier) if earlier != job else None
+    if found and not kinds.job_status(found).phase.is_final:
+        raise NotYet("WaitingForJob", f"Waiting for the job {earlier} to end.")
+    try:
+        models = store.models(earlier)
+        if not models:
+            raise NotYet("NoSuchModel", f"The store has no model of a job called {earlier}.")
+        with store.open(models[-1].id, CONFIG_FILE) as config:
+            require_fit(json.loads(config.read()), terms)
+    except StoreError as error:
+        raise NotYet("StoreFailed", str(error)) from None
+    return models[-1].id
+
+
+def _listed(names: Sequence[str]) -> str:
+    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+    return ", ".join(names[:_NAMES_SHOWN]) + more

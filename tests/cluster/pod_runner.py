@@ -1,0 +1,86 @@
+"""Runs the operator's pods as local processes, from their own specs, volumes and commands."""
+
+import threading
+
+import yaml
+
+from cluster.installation import Program, write_files
+from fedsilo.cluster import kinds
+from fedsilo.cluster.api import ApiError
+
+READY = {"conditions": [{"type": "Ready", "status": "True"}]}
+
+
+class PodRunner:
+    def __init__(self, site, data_claims):
+        self._site = site
+        self._claims = data_claims
+        self._programs = {}
+        self._stop = threading.Event()
+        self._thread = threading.Thread(target=self._keep_running)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._stop.set()
+        self._thread.join()
+        for program in self._programs.values():
+            program.kill()
+
+    def _keep_running(self):
+        api = self._site.api
+        while not self._stop.wait(0.2):
+            found = api.all(kinds.POD, labelSelector=kinds.OWNER_LABEL)
+            pods = {pod["metadata"]["uid"]: pod for pod in found}
+            for uid in self._programs.keys() - pods.keys():
+                self._programs.pop(uid).kill()
+            for uid in pods.keys() - self._programs.keys():
+                # As on a node, a pod waits until all its volumes are there.
+                if None not in (mounts := self._mounts(pods[uid])).values():
+                    self._programs[uid] = self._start(pods[uid], mounts)
+
+    def _mounts(self, pod):
+        folders = {volume["name"]: self._volume(volume) for volume in pod["spec"]["volumes"]}
+        (container,) = pod["spec"]["containers"]
+        return {mount["mountPath"]: folders[mount["name"]] for mount in container["volumeMounts"]}
+
+    def _volume(self, volume):
+        api, root = self._site.api, self._site.folder / "volumes"
+        if "emptyDir" in volume:
+            return root / "empty"
+        if claim := volume.get("persistentVolumeClaim", {}).get("claimName"):
+            found = api.find(kinds.CLAIM, claim)
+            return self._claims.get(claim) or (found and root / found["metadata"]["uid"])
+        if "secret" in volume:
+            found = api.find(kinds.SECRET, volume["secret"]["secretName"])
+            files = found and kinds.secret_files(found)
+        else:
+            found = api.find(kinds.CONFIG_MAP, volume["configMap"]["name"])
+            files = found and {name: text.encode() for name, text in found["data"].items()}
+        if found:
+            write_files(root / found["metadata"]["uid"], files)
+        return found and root / found["metadata"]["uid"]
+
+    def _start(self, pod, mounts):
+        def local(value):
+            if isinstance(value, dict):
+                return {key: local(item) for key, item in value.items()}
+            for path, folder in mounts.items():
+                if isinstance(value, str) and f"{value}/".startswith(f"{path}/"):
+                    return str(folder) + value.removeprefix(path)
+            return value
+
+        command, file = pod["spec"]["containers"][0]["command"]
+        with open(local(file)) as typed:  # noqa: PTH123
+            settings = local(yaml.safe_load(typed)) | {"metricsPort": None}
+        if "listen" in settings:
+            settings["listen"] = f"127.0.0.1:{self._site.ports['aggregator']}"
+        name = kinds.name_of(pod)
+        program = Program(command.removeprefix("fedsilo-"), settings, self._site.folder / name)
+        try:
+            self._site.api.merge(kinds.POD, name, {"status": READY}, "status")
+        except ApiError as error:
+            assert error.code == 404
+        return program
