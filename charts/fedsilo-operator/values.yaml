@@ -15,6 +15,8 @@ hub:
   # The host:port that hospitals dial. It goes into invitations and into the hub's certificate.
   # Empty takes the Service's name, which only silos in this cluster can reach.
   publicAddress: ""
+  # More names or IP addresses for that certificate, such as an old one that hospitals still dial.
+  otherHosts: []
   # Whatever is in front of it must pass TLS through, since the hub checks client certificates.
   service:
     type: ClusterIP

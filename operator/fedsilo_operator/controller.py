@@ -44,8 +44,7 @@ class Controller:
         if kind in (JOB, SILO):
             self.agenda.add((kind.name, name_of(resource)))
             if kind is SILO or "completionTime" in resource.get("status", {}):
-                for job in self._unstarted:
-                    self.agenda.add((JOB.name, job), _SETTLE_SECONDS)
+                self._wake_unstarted()
         elif kinds.JOB_LABEL in labels:
             self.agenda.add((JOB.name, labels[kinds.JOB_LABEL]))
         elif kinds.SILO_LABEL in labels:
@@ -65,6 +64,10 @@ class Controller:
                 except ApiError as error:
                     log.warning("Cannot list the %s: %s", kind.plural, error)
             await asyncio.sleep(self._settings.resync_seconds)
+
+    def _wake_unstarted(self) -> None:
+        for job in self._unstarted:
+            self.agenda.add((JOB.name, job), _SETTLE_SECONDS)
 
     async def _reconcile(self, key: Key) -> datetime | None:
         if key == _AUTHORITY:
@@ -90,6 +93,7 @@ class Controller:
             self.inventory.jobs.pop(name, None)
             self._unstarted.discard(name)
             self._follow(name, None)
+            self._wake_unstarted()
             return None
         look = JobPass(self._api, self._settings, self._signer, self._store, job)
         follower = self._followers.get(name)

@@ -29,7 +29,7 @@ def diagnose(what: str, deployment: Object, pods: Sequence[Object]) -> Obstacle 
     if any(_condition(pod, "Ready", "True") for pod in live):
         return None
     for pod in live:
-        if obstacle := _unscheduled(what, pod) or _not_running(what, pod):
+        if obstacle := _not_running(what, pod) or _unscheduled(what, pod):
             return obstacle
     if refusal := _condition(deployment, "ReplicaFailure", "True"):
         return Obstacle("PodRefused", f"The {what}'s pod was refused: {_short(refusal['message'])}")

@@ -4,7 +4,7 @@ import json
 from datetime import datetime, timedelta
 
 from fedsilo.cluster import kinds
-from fedsilo.cluster.api import Api, ApiError, Conflict
+from fedsilo.cluster.api import Api, ApiError
 from fedsilo.cluster.kinds import (
     CLAIM,
     CONFIG_MAP,
@@ -39,6 +39,9 @@ _REASONS = {
     Phase.WAITING: "WaitingForSilos",
 }
 _UNHAPPY = (Phase.FAILED, Phase.ENDED_EARLY)
+_VOLUME_LOST = (
+    "The aggregator's volume was deleted, and silos never repeat a step. Create the job anew."
+)
 # For a job that waits on the store, which no watch covers.
 _STORE_RETRY = timedelta(seconds=30)
 
@@ -68,11 +71,10 @@ class JobPass:
         except NotYet as wait:
             self._stall(wait.obstacle)
             due = now() + _STORE_RETRY if wait.obstacle.reason == "StoreFailed" else None
-        except Conflict:
-            raise
         except ApiError as error:
-            self._stall(Obstacle("KubernetesRefused", str(error)))
-            self._report()
+            if error.is_refusal:
+                self._stall(Obstacle("KubernetesRefused", str(error)))
+                self._report()
             raise
         # The end is on record before the aggregator that could repeat it is removed.
         self._report()
@@ -162,6 +164,9 @@ class JobPass:
             news = News(target)
         if news.is_over:
             self._mirror(news)
+            return None
+        if self._is_approved and not self._api.find(CLAIM, kinds.child_name(self._job)):
+            self._end(Phase.FAILED, "VolumeLost", _VOLUME_LOST)
             return None
         renewal, deployment = self._provide(terms, arrangements, address)
         if arrangements.suspend:
@@ -256,17 +261,20 @@ class JobPass:
             warning = status.is_held_up or status.phase in _UNHAPPY
             reporting.announce(self._api, self._job, status.reason, status.message, warning=warning)
 
+    @property
+    def _is_approved(self) -> bool:
+        status = self.status
+        was = any((old.type, old.status) == ("Approved", "True") for old in status.conditions)
+        return was or status.phase is Phase.RUNNING or status.round > 0
+
     def _answers(self) -> dict[str, tuple[bool, str, str]]:
         status = self.status
         undecided = (SiloState.AWAITING_APPROVAL, SiloState.REJECTED)
         held_back = [silo.name for silo in status.silos if silo.state in undecided]
-        is_approved = status.phase is Phase.RUNNING or any(
-            (old.type, old.status) == ("Approved", "True") for old in status.conditions
-        )
         answers = {
             "Started": status.members is not None,
             "AggregatorReady": self._is_reached and not status.phase.is_final,
-            "Approved": is_approved or status.round > 0,
+            "Approved": self._is_approved,
             "Progressing": status.phase is Phase.RUNNING,
             "Finished": status.phase.is_final,
             "Succeeded": status.phase is Phase.SUCCEEDED,

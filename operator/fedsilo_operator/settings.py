@@ -18,6 +18,8 @@ class Hub(Typed):
     public_address: Address
     """For invitations."""
 
+    other_hosts: list[str] = Field(default=[])
+
 
 class Pods(Typed):
     """What every aggregator and managed silo gets."""

@@ -55,7 +55,8 @@ class Signer:
             }
             self._api.create(SECRET, children.secret(metadata, pems))
             log.info("Wrote the CA to the Secret %s. Keep a copy of it.", CA_SECRET)
-        hosts = sorted({host_of(self._hub.address), host_of(self._hub.public_address)})
+        hub = self._hub
+        hosts = sorted({host_of(hub.address), host_of(hub.public_address), *hub.other_hosts})
         metadata = {"name": HUB_SECRET, "labels": children.labels("hub")}
         return self.ensure_credentials(metadata, Role.HUB, "hub", hosts)
 

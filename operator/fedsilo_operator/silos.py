@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from pathlib import Path
 
 from fedsilo.cluster import kinds
-from fedsilo.cluster.api import Api, ApiError, Conflict
+from fedsilo.cluster.api import Api, ApiError
 from fedsilo.cluster.kinds import CONFIG_MAP, DEPLOYMENT, POD, SECRET, SILO, Object, name_of
 from fedsilo.errors import ReportableError
 from fedsilo.identity.fingerprint import fingerprint
@@ -50,9 +50,9 @@ class SiloPass:
                 obstacle = self._provide(parse(SiloSpec, self._silo.get("spec", {}), "The spec"))
         except SpecError as error:
             obstacle = Obstacle("InvalidSpec", " ".join(str(error).split()))
-        except Conflict:
-            raise
         except ApiError as error:
+            if not error.is_refusal:
+                raise
             obstacle, refusal = Obstacle("KubernetesRefused", str(error)), error
         self._report(obstacle)
         if refusal:

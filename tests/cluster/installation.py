@@ -104,15 +104,15 @@ class Installation:
             lambda: socket.create_connection(("127.0.0.1", self.ports["store"]))
         )
         self.operator = self.hub = None
-        self.env = {}
+        self.api_server = None
         self._values = (*VALUES, f"hub.publicAddress={self.hub_address}", *values)
-        self._overrides = overrides
+        self.overrides = overrides
 
     def __enter__(self):
         restricted = {"pod-security.kubernetes.io/enforce": "restricted"}
         metadata = {"name": self.namespace, "labels": restricted}
         self.apply({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata})
-        self.helm("install", CHART, *(f"--set={value}" for value in self._values))
+        self.install()
         return self
 
     def __exit__(self, *_):
@@ -120,6 +120,10 @@ class Installation:
             if program:
                 program.kill()
         run("kubectl", "delete", "namespace", self.namespace, "--wait=false")
+
+    def install(self, *values):
+        settings = (f"--set={value}" for value in (*self._values, *values))
+        self.helm("upgrade", CHART, "--install", *settings)
 
     def helm(self, verb, *arguments):
         return run("helm", verb, "fedsilo", *arguments, "-n", self.namespace)
@@ -138,12 +142,14 @@ class Installation:
             run("kubectl", "config", "view", "--minify", "--flatten", "-ojson").stdout
         )
         config["users"][0]["user"] = {"token": self.kubectl("create", "token", account).stdout}
+        if self.api_server:
+            config["clusters"][0]["cluster"]["server"] = self.api_server
         path = self.folder / f"{account}.kubeconfig"
         path.write_text(json.dumps(config))
         return path
 
     def start_operator(self, wait=True):
-        settings = self._settings("operator") | self._overrides
+        settings = self._settings("operator") | self.overrides
         settings["hub"]["address"] = self.hub_address
         settings["store"]["port"] = self.ports["store"]
         if "folder" in settings["store"]:
@@ -158,19 +164,19 @@ class Installation:
             eventually(lambda: self.operator.process.poll() or is_listening(self.ports["store"]))
             assert self.operator.process.poll() is None, self.operator.log
 
-    def start_hub(self, **env):
+    def start_hub(self):
         folder = self.folder / "hub" / "secret"
         write_files(folder, kinds.secret_files(self.api.find(kinds.SECRET, "fedsilo-hub-tls")))
         local = {"listen": self.hub_address, "credentials": str(folder), "metricsPort": None}
-        self.hub = self._start("hub", self._settings("hub") | local, **env)
+        self.hub = self._start("hub", self._settings("hub") | local)
 
     def _settings(self, program):
         found = self.api.find(kinds.CONFIG_MAP, f"fedsilo-{program}")
         return yaml.safe_load(found["data"]["settings.yaml"])
 
-    def _start(self, program, settings, **env):
+    def _start(self, program, settings):
         login = {"KUBECONFIG": str(self.kubeconfig_of(f"fedsilo-{program}"))}
-        return Program(program, settings, self.folder / program, login | self.env | env)
+        return Program(program, settings, self.folder / program, login)
 
     def job(self, name):
         return kinds.job_status(self.api.find(kinds.JOB, name))

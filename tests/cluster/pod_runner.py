@@ -1,6 +1,7 @@
 """Runs the operator's pods as local processes, from their own specs, volumes and commands."""
 
 import threading
+from pathlib import Path
 
 import yaml
 
@@ -73,8 +74,7 @@ class PodRunner:
             return value
 
         command, file = pod["spec"]["containers"][0]["command"]
-        with open(local(file)) as typed:  # noqa: PTH123
-            settings = local(yaml.safe_load(typed)) | {"metricsPort": None}
+        settings = local(yaml.safe_load(Path(local(file)).read_text())) | {"metricsPort": None}
         if "listen" in settings:
             settings["listen"] = f"127.0.0.1:{self._site.ports['aggregator']}"
         name = kinds.name_of(pod)

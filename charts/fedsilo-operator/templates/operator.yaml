@@ -3,6 +3,7 @@ namespace: {{ quote .Release.Namespace }}
 hub:
   address: {{ include "fedsilo.hubAddress" . | quote }}
   publicAddress: {{ include "fedsilo.publicAddress" . | quote }}
+  otherHosts: {{ toJson .Values.hub.otherHosts }}
 pods:
   image: {{ include "fedsilo.image" . | quote }}
   imagePullPolicy: {{ .Values.image.pullPolicy }}

@@ -27,15 +27,21 @@ from fedsilo.spec.status import Status
 
 _OWN_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 _CONNECT_SECONDS = 5
-_READ_SECONDS = 30
+_READ_SECONDS = 15
 # Watches are this short so that one that has gone silent is soon replaced.
 _WATCH_SECONDS = 5
+_REFUSALS = (HTTPStatus.BAD_REQUEST, HTTPStatus.FORBIDDEN, HTTPStatus.UNPROCESSABLE_ENTITY)
 
 
 class ApiError(FedsiloError):
     def __init__(self, message: str, code: int = 0) -> None:
         super().__init__(message)
         self.code = code
+
+    @property
+    def is_refusal(self) -> bool:
+        """Whether the request itself is at fault, so that a mere repeat would fail too."""
+        return self.code in _REFUSALS
 
 
 class Conflict(ApiError):
@@ -64,6 +70,8 @@ class Api:
                 usual = chosen["context"].get("namespace", "default")
             elif _OWN_NAMESPACE.exists() and file is None:
                 config.load_incluster_config(configuration)
+                # A pod's https_proxy is for the way out of the cluster.
+                configuration.proxy = None
                 usual = _OWN_NAMESPACE.read_text().strip()
             else:
                 raise ApiError(f"There is no kubeconfig at {files}. Set KUBECONFIG.")
@@ -207,6 +215,8 @@ class Api:
                 response.close()
                 response.release_conn()
         except urllib3.exceptions.HTTPError as error:
+            # What broke this connection has probably broken the idle ones too.
+            self._pool.clear()
             raise ApiError(f"Cannot reach Kubernetes at {host}: {error}") from None
 
 

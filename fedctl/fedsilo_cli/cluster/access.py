@@ -76,7 +76,7 @@ def follow(api: "Api", kind: "Kind", name: str, timeout: float | None = None) ->
         try:
             found = api.find(kind, name)
         except ApiError as error:
-            if 400 <= error.code < 429 or time.monotonic() - reached > _OUTAGE_SECONDS:
+            if error.is_refusal or time.monotonic() - reached > _OUTAGE_SECONDS:
                 raise
             continue
         reached = time.monotonic()
