@@ -28,7 +28,7 @@ EVERYTHING = {
         "digests": ["1e" + "0" * 62],
         "policy": {
             "datasets": ["breast"],
-            "peers": ["SHA256:peer"],
+            "peers": ["-".join(["0a1b"] * 8)],
             "models": ["resnet18"],
             "leastThreshold": 4,
             "release": "everyRound",
