@@ -18,8 +18,11 @@ groups:
         annotations:
           summary: A job has not started for 30 minutes.
           description: "Run: fedctl list -n {{ $labels.namespace }}"
+      # A silo is Queued outside its training hours or behind another job, and neither is a fault.
       - alert: FedsiloJobWaiting
-        expr: max by (namespace, fedjob) (fedsilo_job_phase{namespace!="", phase="Waiting"}) == 1
+        expr: |
+          max by (namespace, fedjob) (fedsilo_job_phase{namespace!="", phase="Waiting"}) == 1
+          unless on (namespace, fedjob) fedsilo_job_silo_state{namespace!="", state="Queued"} == 1
         for: 30m
         labels: {severity: warning}
         annotations:
@@ -29,6 +32,7 @@ groups:
         expr: |
           max by (namespace, fedjob) (fedsilo_job_phase{namespace!="", phase="Running"}) == 1
           unless on (namespace, fedjob) changes(fedsilo_job_round{namespace!=""}[10m]) > 0
+          unless on (namespace, fedjob) fedsilo_job_silo_state{namespace!="", state="Queued"} == 1
         for: 6h
         labels: {severity: warning}
         annotations:

@@ -35,6 +35,8 @@ tests:
     input_series:
       - {series: 'fedsilo_job_phase{namespace="n", fedjob="skin", phase="Waiting"}', values: 1x40}
       - {series: 'fedsilo_job_phase{namespace="n", fedjob="well", phase="Waiting"}', values: 0x40}
+      - {series: 'fedsilo_job_phase{namespace="n", fedjob="nightly", phase="Waiting"}', values: 1x40}
+      - {series: 'fedsilo_job_silo_state{namespace="n", fedjob="nightly", silo="east", state="Queued"}', values: 1x40}
       - {series: 'fedsilo_job_silo_state{namespace="n", fedjob="skin", silo="east", state="Offline"}', values: 1x40}
       - {series: 'fedsilo_job_silo_state{namespace="n", fedjob="skin", silo="west", state="Offline"}', values: 0x40}
       - {series: 'fedsilo_job_silo_state{namespace="n", fedjob="skin", silo="west", state="Ready"}', values: 1x40}
@@ -53,13 +55,16 @@ tests:
             exp_annotations:
               summary: The silo east is Offline in the job skin.
               description: "Ask the hospital to run: fedctl agent doctor"
-  - name: a job that finishes no round, and a slow one that does
+  - name: a job that finishes no round, a slow one, and one outside training hours
     interval: 1m
     input_series:
       - {series: 'fedsilo_job_phase{namespace="n", fedjob="stuck", phase="Running"}', values: 1x400}
       - {series: 'fedsilo_job_round{namespace="n", fedjob="stuck"}', values: 3x400}
       - {series: 'fedsilo_job_phase{namespace="n", fedjob="slow", phase="Running"}', values: 1x400}
       - {series: 'fedsilo_job_round{namespace="n", fedjob="slow"}', values: 3x200 4x200}
+      - {series: 'fedsilo_job_silo_state{namespace="n", fedjob="stuck", state="Queued"}', values: 0x400}
+      - {series: 'fedsilo_job_phase{namespace="n", fedjob="nightly", phase="Running"}', values: 1x400}
+      - {series: 'fedsilo_job_silo_state{namespace="n", fedjob="nightly", state="Queued"}', values: 1x400}
     alert_rule_test:
       - eval_time: 370m
         alertname: FedsiloJobStalled
