@@ -11,7 +11,7 @@ OUT ?= runs/$(if $(DATA),$(basename $(notdir $(abspath $(DATA)))),demo)
 
 IMAGE ?= fedsilo:$(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 
-.PHONY: install demo test test-cluster image e2e generate lint format proto pins bench-sum bench-recipe
+.PHONY: install demo test test-cluster image e2e generate lint format proto pins bench-sum bench-chaos bench-recipe
 
 install: $(READY)
 
@@ -70,6 +70,9 @@ pins:
 
 bench-sum: $(READY) .peers/nvflare/.ready
 	$(BIN)/python benchmarks/secure_sum.py --nvflare-python .peers/nvflare/bin/python
+
+bench-chaos: $(READY)
+	$(BIN)/python benchmarks/chaos.py
 
 bench-recipe: $(READY)
 	$(BIN)/python benchmarks/recipe.py "$(DATA)"

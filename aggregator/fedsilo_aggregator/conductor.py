@@ -200,7 +200,10 @@ class Conductor:
             self._open(charter, now)
             return True
         tally, stage = self.tally, self.tally.stage
-        tally.advance(self.roll.present(now), late=now > self._stage_deadline)
+        present = self.roll.present(now)
+        if stage is Stage.OPEN:
+            present |= self.roll.preparing(now)
+        tally.advance(present, late=now > self._stage_deadline)
         if tally.stage is stage:
             return False
         self._stage_deadline = now + self._patience
@@ -288,6 +291,7 @@ class Conductor:
             step=str(step),
             contributors=list(outcome.contributors),
             signers=sorted(self.certificate.signatures),
+            checkpoint=outcome.checkpoint_digest.hex(),
             model=outcome.model_digest.hex(),
         )
         log.info("Finished %s with %d contributors.", step, len(outcome.contributors))

@@ -104,6 +104,8 @@ def _situation(
         return Phase.WAITING, f"No silo is there to send the model. {waiting_for(absent)}"
     if tally is None:
         return Phase.WAITING, f"Trying again: {conductor.effort.last_failure}."
+    if tally.stage is Stage.OPEN and (preparing := conductor.roll.preparing(now)):
+        return Phase.WAITING, waiting_for(sorted(preparing))
     if tally.stage is Stage.OPEN and absent and not present & set(tally.awaited()):
         return Phase.WAITING, f"Too few silos are there. {waiting_for(absent)}"
     step = conductor.step

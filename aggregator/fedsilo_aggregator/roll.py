@@ -38,6 +38,12 @@ class Roll:
     def present(self, now: float) -> set[str]:
         return {silo for silo in self.reachable(now) if self.standings[silo].state in _TAKING_PART}
 
+    def preparing(self, now: float) -> set[str]:
+        """Restarted, and worth holding a roster open for."""
+        return {
+            s for s in self.reachable(now) if self.standings[s].state == Standing.STATE_PREPARING
+        }
+
     def undecided(self, now: float) -> list[str]:
         """Those who may yet be ready for the first step, and are not."""
         settled = (Standing.STATE_READY, Standing.STATE_QUEUED, Standing.STATE_REJECTED)

@@ -116,23 +116,24 @@ class Steps:
         try:
             step = self._allowed(feed.opening.step)
             journal = seat.folder.read_journal() or Journal.lost()
-            if journal.first_step is None:
+            if journal.is_lost:
                 seat.folder.write_journal(journal := journal.seeing(step.number))
             if journal.bars(step.number):
-                answer.abstention = "it lost its journal, and sits out the step that was open"
-            else:
-                layout = self._checkpoint.plan(self._charter.terms).layout(step)
-                attempt = Attempt(self._charter, feed.opening, layout, self._checkpoint.base)
-                participant = Participant(attempt, seat.signer, journal)
-                values, apply = partial(self._values, step, journal), partial(self._apply, step)
-                await AttemptRun(seat, step, participant, values, apply).run(feed)
+                # No later attempt at this step will do either, which the aggregator must know.
+                lost = pb.AttemptPosting(attempt=answer.attempt, abstention="it lost its journal")
+                await seat.client.post(Posting(attempt=lost))
+            layout = self._checkpoint.plan(self._charter.terms).layout(step)
+            attempt = Attempt(self._charter, feed.opening, layout, self._checkpoint.base)
+            participant = Participant(attempt, seat.signer, journal)
+            values, apply = partial(self._values, step, journal), partial(self._apply, step)
+            await AttemptRun(seat, step, participant, values, apply).run(feed)
         except* (ProtocolViolation, TurnedDown) as faults:
             fault = first_cause(faults)
             answer.refusal = str(fault)
             answer.blamed = fault.sender if isinstance(fault, BadShare) else ""
         ERRORS.labels("left_attempt").inc()
-        seat.audit("refused", attempt=answer.attempt, reason=answer.refusal or answer.abstention)
-        log.warning("%s: left an attempt: %s", seat.job.name, answer.refusal or answer.abstention)
+        seat.audit("refused", attempt=answer.attempt, reason=answer.refusal)
+        log.warning("%s: left an attempt: %s", seat.job.name, answer.refusal)
         await seat.client.post(Posting(attempt=answer))
 
     def _allowed(self, number: int) -> Step:

@@ -22,19 +22,22 @@ class Journal(Typed):
     """The highest attempt that the silo joined."""
 
     unlocked: Unlocked | None = None
-    first_step: int | None = 0
-    """No step before this one is joined. None after the journal was lost, until a step opens."""
+    is_lost: bool = False
+    """The journal was lost, and no step has opened since."""
+
+    first_step: int = 0
+    """No step before this one is joined."""
 
     @classmethod
     def lost(cls) -> "Journal":
-        return cls(first_step=None)
+        return cls(is_lost=True)
 
     def seeing(self, step: int) -> "Journal":
         """A silo that lost its journal may have unlocked the open step, so it sits that one out."""
-        return self if self.first_step is not None else self._with(first_step=step + 1)
+        return self._with(is_lost=False, first_step=step + 1) if self.is_lost else self
 
     def bars(self, step: int) -> bool:
-        return self.first_step is None or step < self.first_step
+        return self.is_lost or step < self.first_step
 
     def has_unlocked(self, step: int, contributor: str) -> bool:
         entry = self.unlocked

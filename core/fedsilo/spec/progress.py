@@ -39,18 +39,28 @@ class SiloState(StrEnum):
 
 class SiloProgress(Typed):
     name: str
+    """The silo's."""
+
     state: SiloState
+    """What it is doing in this job."""
+
     message: str = ""
     """The silo's own words, which hold no path and no patient id."""
 
     fingerprint: str | None = None
+    """Of the signing key that it enlisted with."""
+
     images: int | None = None
     """Training images, which are the silo's weight."""
 
 
 class QuorumFigures(Typed):
     members: int
+    """Silos in the job."""
+
     threshold: int
+    """How many of them each sum needs."""
+
     drop_outs: int
     """How many silos may vanish at any step."""
 
@@ -74,6 +84,8 @@ class Progress(Typed):
     """The digest that hospitals approve."""
 
     quorum: QuorumFigures | None = None
+    """The threshold, and what it protects against."""
+
     train_loss: float | None = None
     """In the last round."""
 
@@ -87,3 +99,4 @@ class Progress(Typed):
     """The aggregator is waiting to be handed the model that startFrom names."""
 
     silos: list[SiloProgress] = Field(default=[])
+    """Each member's part."""

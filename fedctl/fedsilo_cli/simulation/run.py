@@ -64,9 +64,9 @@ class Simulation:
         workspace = self.workspace
         uid, resumes = workspace.begin(self.name, self.terms, self.silos, fresh=fresh)
         authority = workspace.issue_certificates(uid)
+        workspace.weights.mkdir(exist_ok=True)
         if weights:
             link = workspace.weights / f"{self.terms.model.name}.safetensors"
-            link.parent.mkdir(exist_ok=True)
             link.unlink(missing_ok=True)
             link.symlink_to(weights.absolute())
         return Federation(

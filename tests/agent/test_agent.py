@@ -1,0 +1,156 @@
+import numpy as np
+import pytest
+
+from fedsilo.audit import AuditLog, verified_entries
+from fedsilo.data.check import check_data
+from fedsilo.data.errors import DataError
+from fedsilo.data.exclusion import read_exclusion
+from fedsilo.data.source import DataSource
+from fedsilo.errors import FedsiloError
+from fedsilo.metrics.counts import count_predictions
+from fedsilo.secure_sum.findings import pooled_scores
+from fedsilo.secure_sum.layout import Encoding, Field
+from fedsilo.secure_sum.plan import SPLITS, TRAINING_FIT, Census, Kind, Plan
+from fedsilo.spec.settings import AgentSettings
+from fedsilo_agent.approval import Decision, decide, verdict_on
+from fedsilo_agent.checkpoint import Checkpoint, Notes
+from fedsilo_agent.folder import DataFacts
+from fedsilo_cli.report import render_report
+from jobs import make_charter, make_signers, make_terms
+from report.results import make_result
+
+SIGNERS = make_signers(4)
+FACTS = DataFacts(silo=SIGNERS[0].name, images=100, patients=20, version="")
+CENSUS = Census(
+    images={split: [1, 1] for split in SPLITS},
+    trained=(Field("w", (1,), Encoding.CHANGE),),
+    model_bytes=4,
+    config={},
+)
+
+
+class Sum(dict):
+    contributors = ("a",)
+
+
+def counts(patients, right, magnifications=()):
+    labels = np.arange(patients) % 2
+    answers = np.where(np.arange(patients) < right, labels, 1 - labels)
+    names = [str(n) for n in range(patients)]
+    return Sum(
+        count_predictions(np.eye(2)[answers], labels, names, [None] * patients, magnifications)
+    )
+
+
+@pytest.mark.parametrize(("patients", "kept"), [(40, 2), (20, 4)])
+def test_the_best_round_on_validation_is_kept_if_there_are_patients_enough(
+    tmp_path, patients, kept
+):
+    terms = make_terms(rounds=4)
+    plan = Plan(terms, CENSUS)
+    checkpoint = Checkpoint(
+        Notes(step=0, frozen_digest="00", census=CENSUS), {"w": np.zeros(1, "f4")}
+    )
+    while following := plan.after(checkpoint.notes.step):
+        step, total = following[0], Sum({"w": np.ones(1), TRAINING_FIT: np.zeros(2)})
+        if step.kind in (Kind.VALIDATION, Kind.TEST):
+            total = counts(patients, [0, 10, 18, 12, 16][step.round], plan.magnifications(step))
+        checkpoint, outcome = checkpoint.after(terms, step, total)
+        checkpoint.save(tmp_path / "checkpoint")
+        checkpoint = Checkpoint.load(tmp_path / "checkpoint")
+        assert checkpoint.digest == outcome.checkpoint_digest
+    assert checkpoint.current["w"] == [kept]
+    assert outcome.findings == b'{"modelRound":%d}' % kept
+
+
+def test_scores_of_very_few_patients_are_withheld():
+    terms = make_terms(classes=["common", "rare", "absent"])
+    plan = Plan(terms, CENSUS)
+    step = plan.step(2 * terms.rounds + 1)
+    labels = np.array([0] * 8 + [1] * 30)
+    patients = [*"abcdefgh", *"yz" * 15]
+    zooms = [40] * 7 + [400] + [40] * 30
+    total = count_predictions(np.eye(3)[labels], labels, patients, zooms, plan.magnifications(step))
+    scores = pooled_scores(total, plan, step)
+    assert scores["withheld"] == ["rare", "rare at 40X", "400X"]
+    assert set(scores["perClass"]["rare"].values()) == {None}
+    assert scores["confusion"] == [[8, 0, 0], None, [0, 0, 0]]
+    assert (scores["accuracy"], list(scores["perMagnification"])) == (1, ["40X"])
+    assert "Withheld, as they have very few" in render_report(
+        make_result() | {"scores": {"federated": scores}}
+    )
+    assert pooled_scores(counts(2, 2), Plan(make_terms(), CENSUS), plan.step(2)) is None
+
+
+def settings_with(state, **approval):
+    return AgentSettings.model_validate({"state": state, "datasets": {}, "approval": approval})
+
+
+def test_any_change_to_what_was_approved_voids_it(tmp_path):
+    charter, settings = make_charter(SIGNERS), settings_with(tmp_path)
+    assert verdict_on(charter, FACTS, settings).decision is Decision.PENDING
+    decide(charter, settings, Decision.APPROVED, "the privacy officer")
+    by_digest = settings_with(tmp_path / "other", digests=[charter.digest.hex()])
+    stranger = make_signers(4)[3]
+    for approved in (settings, by_digest):
+        assert verdict_on(charter, FACTS, approved).decision is Decision.APPROVED
+        for changed in (
+            make_charter(SIGNERS, terms=make_terms(purpose="Something else")),
+            make_charter(SIGNERS, terms=make_terms(secureSum={"threshold": 4})),
+            make_charter(SIGNERS, weights=[100, 107, 114, 5]),
+            make_charter([*SIGNERS[:3], stranger]),
+            make_charter(SIGNERS, uid="job-2"),
+        ):
+            assert verdict_on(changed, FACTS, approved).decision is Decision.PENDING
+
+
+@pytest.mark.parametrize(
+    ("policy", "job", "breach"),
+    [
+        ({}, {}, None),
+        ({"models": ["test_resnet"], "release": "everyRound"}, {"release": "everyRound"}, None),
+        ({"datasets": ["skin"]}, {}, "data set is slides"),
+        ({"models": ["resnet18"]}, {}, "model is test_resnet"),
+        ({"peers": ["0000-" * 7 + "0000"]}, {}, "silo-001, silo-002, silo-003 are not known"),
+        ({"leastThreshold": 4}, {}, "threshold is 3"),
+        ({"leastPatients": 21}, {}, "20 training patients"),
+        ({}, {"release": "everyRound"}, "every round"),
+    ],
+)
+def test_a_standing_policy(tmp_path, policy, job, breach):
+    charter = make_charter(SIGNERS, terms=make_terms(**job))
+    known = {"datasets": ["slides"], "peers": list(charter.fingerprints().values())[1:]}
+    settings = settings_with(tmp_path, policy=known | policy)
+    verdict = verdict_on(charter, FACTS, settings)
+    assert verdict.decision is (Decision.PENDING if breach else Decision.APPROVED)
+    assert (breach or "standing policy") in verdict.grounds
+    decide(charter, settings, Decision.REJECTED, "the privacy officer")
+    assert verdict_on(charter, FACTS, settings).decision is Decision.REJECTED
+
+
+def test_the_audit_log_outlives_a_torn_entry_and_shows_a_removed_one(tmp_path):
+    log = AuditLog(tmp_path)
+    for number in range(3):
+        log.record("sent", bytes=number)
+        with log.path.open("ab") as file:
+            file.write(b'{"half an ent')
+    assert [entry["bytes"] for entry in verified_entries(log.path)] == [0, 1, 2]
+    lines = log.path.read_bytes().splitlines(keepends=True)
+    log.path.write_bytes(lines[0] + lines[2])
+    with pytest.raises(FedsiloError, match="breaks at entry 2"):
+        list(verified_entries(log.path))
+
+
+@pytest.mark.parametrize(
+    "typed", ["{a}\n{b}\n", '\ufeffId;Why\r\n"{a}";opted out\r\n\r\n {b} ', "{a}, {b}", "{a} {b}"]
+)
+def test_an_exclusion_list_as_people_type_it(tmp_path, slides, typed):
+    source, listed = DataSource(path=slides), tmp_path / "list"
+    samples = check_data(source).samples
+    patients = sorted({sample.patient for sample in samples})
+    listed.write_text(typed.format(a=patients[0].upper(), b=patients[5]), newline="")
+    kept = read_exclusion(listed, source, None).apply(samples)
+    assert {sample.patient for sample in kept} == {*patients} - {patients[0], patients[5]}
+    listed.write_text(patients[0], encoding="utf-16")
+    with pytest.raises(DataError, match="UTF-8"):
+        read_exclusion(listed, source, None)

@@ -1,0 +1,225 @@
+"""`fedctl simulate`, `evaluate` and `predict`, as a user runs them."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+from itertools import combinations
+from pathlib import Path
+
+import psutil
+import pytest
+import timm
+import torch
+import yaml
+from PIL import Image
+from typer.testing import CliRunner
+
+from data.pictures import real_data
+from fedsilo.data.check import check_data
+from fedsilo.data.manifest import write_manifest
+from fedsilo.data.sample import Split
+from fedsilo.data.source import DataSource
+from fedsilo.errors import FedsiloError
+from fedsilo_cli.main import app
+from fedsilo_cli.simulation.silos import DataOptions, make_silos
+from jobs import TINY, make_terms
+
+FEDCTL = Path(sys.executable).with_name("fedctl")
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def job_file(folder, **spec):
+    job = {
+        "apiVersion": "fedsilo.dev/v1alpha1",
+        "kind": "FederatedJob",
+        "metadata": {"name": "study"},
+        "spec": {
+            "dataset": "slides",
+            "classes": ["benign", "malignant"],
+            "model": TINY,
+            "rounds": 2,
+        }
+        | spec,
+    }
+    (folder / "job.yaml").write_text(yaml.safe_dump(job))
+    return folder / "job.yaml"
+
+
+def fedctl(*words):
+    ran = CliRunner().invoke(app, [str(word) for word in words], catch_exceptions=False)
+    assert ran.exit_code == 0, ran.output
+    return ran
+
+
+def simulate(job, out, *options):
+    ran = fedctl("simulate", job, "--out", out, "--cache", out.parent / "cache", *options)
+    return json.loads((out / "result.json").read_text()), ran.output
+
+
+def samples_of(path):
+    return check_data(DataSource(path=path)).samples
+
+
+def assert_plain_timm_agrees(out, result):
+    images = [sample.path for sample in samples_of(out / "work/test.csv")[:6]]
+    answers = json.loads(fedctl("predict", out / "model", *images, "-o", "json").stdout)
+    model = timm.create_model(f"local-dir:{out}/model", pretrained=True).eval()
+    transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
+    with torch.no_grad():
+        plain = model(
+            torch.stack([transform(Image.open(i).convert("RGB")) for i in images])
+        ).softmax(1)
+    for answer, row in zip(answers, plain, strict=True):
+        assert list(answer["probabilities"].values()) == pytest.approx(row.tolist(), abs=1e-3)
+        assert answer["class"] == model.pretrained_cfg["label_names"][row.argmax()]
+    scores = json.loads(
+        fedctl("evaluate", out / "model", "--data", out / "work/test.csv", "-o", "json").stdout
+    )
+    for key in ("images", "accuracy", "patientAccuracy", "balancedAccuracy", "auc", "f1", "kappa"):
+        assert scores[key] == pytest.approx(result["scores"]["federated"][key], abs=0.02)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory, slides):
+    folder = tmp_path_factory.mktemp("run")
+    return folder / "out", *simulate(
+        job_file(folder), folder / "out", "--data", slides, "--compare"
+    )
+
+
+def test_a_run_writes_the_documented_result_and_says_that_the_images_are_synthetic(finished):
+    out, result, said = finished
+    assert result["values"] > 100_000
+    assert [done["contributors"] for done in result["rounds"]] == [
+        ["silo-1", "silo-2", "silo-3"]
+    ] * 2
+    for done in result["rounds"]:
+        assert done["seconds"] > 0
+        assert 4 < done["bytesUpPerSilo"] / result["values"] < 4.5
+    for run in ("federated", "centralized", "independent"):
+        assert 0 <= result["scores"][run]["accuracy"] <= 1
+    assert "images are synthetic" in said
+    assert "Round 2/2" in said
+    assert "synthetic" in (out / "report.html").read_text()
+    assert_plain_timm_agrees(out, result)
+
+
+def test_no_patient_is_in_two_silos_or_on_two_sides(finished):
+    groups = [
+        {sample.patient for sample in samples_of(manifest) if sample.split is side}
+        for manifest in finished[0].glob("work/silos/*/images.csv")
+        for side in Split
+    ]
+    assert sum(map(len, groups)) == 48
+    assert all(one.isdisjoint(other) for one, other in combinations(groups, 2))
+
+
+def test_a_finished_run_is_not_replaced_by_accident(finished, slides):
+    out, result, _ = finished
+    with pytest.raises(FedsiloError, match=r"different job or seed.*--fresh"):
+        simulate(out.parent / "job.yaml", out, "--data", slides, "--seed", "1")
+    again, _ = simulate(out.parent / "job.yaml", out, "--data", slides, "--compare")
+    assert (again["rounds"], again["scores"]) == (result["rounds"], result["scores"])
+
+
+def test_starting_from_an_earlier_model_with_named_silos_and_a_test_set(finished, tmp_path, slides):
+    samples = samples_of(slides)
+    patients = sorted({sample.patient for sample in samples})
+    for number, name in enumerate(("north", "south", "test")):
+        write_manifest(
+            tmp_path / f"{name}.csv", [s for s in samples if s.patient in patients[number::3]]
+        )
+    spec = {
+        "model": TINY | {"startFrom": "first", "train": "head"},
+        "secureSum": {"allowFewSilos": True},
+    }
+    options = ["--silo", f"St. Ann's={tmp_path}/north.csv", "--silo", f"south={tmp_path}/south.csv"]
+    options += ["--test", tmp_path / "test.csv", "--start-from", finished[0] / "model"]
+    with pytest.raises(FedsiloError, match="same classes in the same order"):
+        simulate(
+            job_file(tmp_path, classes=["malignant", "benign"], **spec), tmp_path / "out", *options
+        )
+    result, said = simulate(job_file(tmp_path, **spec), tmp_path / "out", *options)
+    assert result["rounds"][0]["contributors"] == ["south", "st-ann-s"]
+    assert result["scores"]["federated"]["images"] == 48
+    assert "hides little or nothing" in said
+    models = [
+        timm.create_model(f"local-dir:{o}/model", pretrained=True)
+        for o in (finished[0], tmp_path / "out")
+    ]
+    assert torch.equal(models[0].bn1.running_var, models[1].bn1.running_var)
+
+
+def test_a_test_set_or_two_silos_that_share_patients_are_refused(slides):
+    def divide(options):
+        return make_silos(options, make_terms(), lambda path, _: samples_of(path))
+
+    with pytest.raises(FedsiloError, match="test set overlaps"):
+        divide(DataOptions(slides, 3, None, {}, slides))
+    with pytest.raises(FedsiloError, match="both hold the image"):
+        divide(DataOptions(None, 3, None, {"a": slides, "b": slides}, None))
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ({"secureSum": {"threshold": 9}}, "spec.secureSum.threshold: 9 is impossible with 3 silos"),
+        ({"model": {"name": "resnet18.nope"}}, "spec.model.name: timm has no weights"),
+        (
+            {"training": {"learningRate": 10, "batchSize": 2}},
+            "round 1 cannot finish.*learning rate",
+        ),
+        ({"classes": ["benign", "cancer"]}, "unknown-label"),
+    ],
+)
+def test_a_job_that_cannot_work_says_why(tmp_path, slides, spec, message):
+    with pytest.raises(FedsiloError, match=message):
+        simulate(job_file(tmp_path, **spec), tmp_path / "out", "--data", slides)
+    assert not (tmp_path / "out/model").exists()
+
+
+def test_ctrl_c_and_kill_leave_no_process_and_running_again_resumes(tmp_path, slides):
+    out = tmp_path / "out"
+    command = [FEDCTL, "simulate", job_file(tmp_path, rounds=12), "--data", slides, "--out", out]
+    for stop, code in ((signal.SIGINT, 130), (signal.SIGKILL, -9)):
+        with subprocess.Popen(
+            command, stderr=subprocess.PIPE, text=True, start_new_session=True
+        ) as run:
+            next(line for line in run.stderr if line.startswith("Round"))
+            started = psutil.Process(run.pid).children(recursive=True)
+            # A terminal sends Ctrl-C to the whole process group.
+            (os.killpg if stop is signal.SIGINT else os.kill)(run.pid, stop)
+            assert "Traceback" not in run.stderr.read()
+        assert run.returncode == code
+        assert len(started) >= 5
+        for _ in range(600):
+            if not (left := [process for process in started if is_running(process)]):
+                break
+            time.sleep(0.05)
+        assert not left
+    before = json.loads((out / "work/aggregator/record.json").read_text())["rounds"]
+    result, said = simulate(command[2], out, "--data", slides)
+    assert "Going on with the run" in said
+    assert [done["seconds"] for done in result["rounds"][: len(before)]] == [
+        d["seconds"] for d in before
+    ]
+    assert 0 < len(before) < len(result["rounds"]) == 12
+
+
+def is_running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def test_pretrained_weights_on_real_images(tmp_path):
+    data = real_data("breakhis")
+    result, _ = simulate(EXAMPLES / "demo.yaml", tmp_path / "out", "--data", data, "--silos", "4")
+    assert result["rounds"][-1]["trainAccuracy"] > 0.85
+    assert "100X" in result["scores"]["federated"]["perMagnification"]
+    assert not result["synthetic"]
+    assert_plain_timm_agrees(tmp_path / "out", result)

@@ -1,0 +1,10 @@
+import pytest
+
+from fedsilo.data.synthetic import generate_images
+
+
+@pytest.fixture(scope="session")
+def slides(tmp_path_factory):
+    """The manifest of a small synthetic data set."""
+    folder = tmp_path_factory.mktemp("slides")
+    return generate_images(folder, patients=48, images_per_patient=3, size=40)
