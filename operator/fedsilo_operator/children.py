@@ -7,7 +7,7 @@ from typing import Any
 
 from fedsilo.cluster import kinds
 from fedsilo.cluster.api import Api
-from fedsilo.cluster.kinds import CLAIM, SECRET, Kind, Object, child_name, name_of
+from fedsilo.cluster.kinds import SECRET, Kind, Object, child_name, name_of
 from fedsilo.digests import digest
 
 MANAGER = "fedsilo-operator"
@@ -50,9 +50,10 @@ def secret(metadata: Object, files: Mapping[str, bytes]) -> Object:
 
 
 def ensure(api: Api, kind: Kind, wanted: Object) -> Object:
-    found = api.find(kind, name_of(wanted))
-    if found and kind is CLAIM:
-        wanted = _as_far_as_a_claim_can_change(found, wanted)
+    return mend(api, kind, api.find(kind, name_of(wanted)), wanted)
+
+
+def mend(api: Api, kind: Kind, found: Object | None, wanted: Object) -> Object:
     # The digest shows what was taken out of `wanted`, which the comparison alone would miss.
     annotations = {_WANTED_ANNOTATION: short_digest(wanted)}
     wanted = wanted | {"metadata": wanted["metadata"] | {"annotations": annotations}}
@@ -81,8 +82,3 @@ def holds(found: Any, wanted: Any) -> bool:
     if isinstance(wanted, list):
         return all(any(holds(item, part) for item in found) for part in wanted)
     return bool(found == wanted)
-
-
-def _as_far_as_a_claim_can_change(found: Object, wanted: Object) -> Object:
-    storage_class = found["spec"].get("storageClassName")
-    return wanted | {"spec": wanted["spec"] | {"storageClassName": storage_class}}

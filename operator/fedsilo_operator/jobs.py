@@ -165,10 +165,11 @@ class JobPass:
         if news.is_over:
             self._mirror(news)
             return None
-        if self._is_approved and not self._api.find(CLAIM, kinds.child_name(self._job)):
+        claim = self._api.find(CLAIM, kinds.child_name(self._job))
+        if claim is None and self._is_approved:
             self._end(Phase.FAILED, "VolumeLost", _VOLUME_LOST)
             return None
-        renewal, deployment = self._provide(terms, arrangements, address)
+        renewal, deployment = self._provide(terms, arrangements, address, claim)
         if arrangements.suspend:
             self._suspend()
             return renewal
@@ -185,7 +186,7 @@ class JobPass:
         return renewal
 
     def _provide(
-        self, terms: Terms, arrangements: Arrangements, address: str
+        self, terms: Terms, arrangements: Arrangements, address: str, claim: Object | None
     ) -> tuple[datetime, Object]:
         uid, metadata = self._job["metadata"]["uid"], children.child_metadata(self._job)
         workload = pods.Workload(
@@ -214,7 +215,7 @@ class JobPass:
             "ports": [{"name": "grpc", "port": pods.GRPC_PORT, "targetPort": "grpc"}],
         }
         children.ensure(self._api, SERVICE, SERVICE.new(metadata, spec=service))
-        workload.ensure_claim(self._api)
+        workload.ensure_claim(self._api, claim)
         replicas = 0 if arrangements.suspend else 1
         return renewal, workload.ensure_running(self._api, settings, replicas=replicas)
 

@@ -14,7 +14,12 @@ _OVERALL = {
     "f1": "F1",
     "kappa": "Kappa",
 }
-_PER_CLASS = ("sensitivity", "specificity", "precision")
+_PER_CLASS = {
+    "support": "Images",
+    "sensitivity": "Sensitivity",
+    "specificity": "Specificity",
+    "precision": "Precision",
+}
 _LIMITS = """## Limits
 
 This model is not a medical device, and has not been clinically validated. Its scores come from
@@ -62,15 +67,15 @@ def model_card(result: Mapping[str, Any], config: Mapping[str, Any]) -> str:
 
 def _scores(scores: Mapping[str, Any]) -> list[str]:
     if not scores.get("images"):
-        return ["There are none: no labelled images were held out."]
+        return ["There are none: too few labelled patients were held out."]
     classes = (
-        [name, of["support"], *(of[key] for key in _PER_CLASS)]
+        [name, *("withheld" if of["support"] is None else of[key] for key in _PER_CLASS)]
         for name, of in scores["perClass"].items()
     )
     return [
         f"Pooled over {scores['images']} held-out images. result.json has the rest.",
         _table(["Score", "Value"], ([label, scores[key]] for key, label in _OVERALL.items())),
-        _table(["Class", "Images", *map(str.title, _PER_CLASS)], classes),
+        _table(["Class", *_PER_CLASS.values()], classes),
     ]
 
 

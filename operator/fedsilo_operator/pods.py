@@ -12,7 +12,7 @@ from fedsilo.cluster.kinds import CLAIM, CONFIG_MAP, DEPLOYMENT, Object
 from fedsilo.spec.base import Typed
 from fedsilo.spec.placement import Placement
 from fedsilo.spec.settings import WeightsSource
-from fedsilo_operator.children import child_metadata, ensure, short_digest
+from fedsilo_operator.children import child_metadata, ensure, mend, short_digest
 from fedsilo_operator.settings import Pods
 
 GRPC_PORT = 8443
@@ -42,14 +42,16 @@ class Workload:
     env: Mapping[str, str] = field(default_factory=dict)
     ports: Mapping[str, int] = field(default_factory=dict)
 
-    def ensure_claim(self, api: Api) -> Object:
+    def ensure_claim(self, api: Api, found: Object | None) -> Object:
         storage = self.placement.storage
+        storage_class = storage.storage_class_name or self.pods.storage_class_name
         spec = {
             "accessModes": ["ReadWriteOnce"],
-            "storageClassName": storage.storage_class_name or self.pods.storage_class_name,
+            # A claim's class cannot change.
+            "storageClassName": found["spec"].get("storageClassName") if found else storage_class,
             "resources": {"requests": {"storage": storage.size}},
         }
-        return ensure(api, CLAIM, CLAIM.new(child_metadata(self.owner), spec=spec))
+        return mend(api, CLAIM, found, CLAIM.new(child_metadata(self.owner), spec=spec))
 
     def ensure_running(
         self, api: Api, settings: Typed, *, replicas: int = 1, restart_on: str = ""
@@ -109,6 +111,7 @@ class Workload:
             "imagePullSecrets": [{"name": secret} for secret in self.pods.image_pull_secrets],
             "nodeSelector": placement["nodeSelector"],
             "tolerations": placement["tolerations"],
+            "runtimeClassName": self.placement.runtime_class_name,
             "securityContext": self._security(),
             "containers": [self._container(placement["resources"], mounts)],
             "volumes": volumes,

@@ -5,6 +5,8 @@ import logging
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from kubernetes.utils.quantity import parse_quantity
+
 from fedsilo.cluster import kinds
 from fedsilo.cluster.api import Api, ApiError
 from fedsilo.cluster.kinds import CONFIG_MAP, DEPLOYMENT, POD, SECRET, SILO, Object, name_of
@@ -25,7 +27,7 @@ from fedsilo_operator.signer import Signer
 log = logging.getLogger(__name__)
 
 _DATA_FOLDER = Path("/data")
-_CALM = {*SiloPhase, STARTING, "NotInvited"} - {SiloPhase.EXPIRED, SiloPhase.OFFLINE}
+_CALM = {*SiloPhase, STARTING, "NotInvited"}
 
 
 class SiloPass:
@@ -125,7 +127,8 @@ class SiloPass:
             env={"FEDSILO_AGENT_SETTINGS": str(pods.SETTINGS_FILE)},
         )
         # An agent on a new volume has no keys, and so needs a new invitation.
-        volume = workload.ensure_claim(self._api)["metadata"]["uid"]
+        claim = self._api.find(kinds.CLAIM, kinds.child_name(self._silo))
+        volume = workload.ensure_claim(self._api, claim)["metadata"]["uid"]
         wanted = InvitationWanted(id=children.short_digest([volume, asked and asked.id]))
         issued = self.status.invitation
         if not (issued and issued.id == wanted.id and self._can_enrol_with(issued)):
@@ -143,6 +146,7 @@ class SiloPass:
             }
             for name, data in managed.datasets.items()
         }
+        cpus = managed.resources.limits.get("cpu")
         fields = {
             "state": pods.STATE_FOLDER,
             "invitation": pods.SECRET_FOLDER / kinds.INVITATION_KEY,
@@ -150,6 +154,8 @@ class SiloPass:
             "datasets": datasets,
             "approval": {"everyJob": True},
             "weights": pods.weights_source(self._settings.pods),
+            # torch counts the node's cores, and would be throttled.
+            "threads": cpus and max(1, int(parse_quantity(cpus))),
             "metricsPort": pods.METRICS_PORT,
         }
         return parse(AgentSettings, fields, "spec.managed")
@@ -196,7 +202,9 @@ class SiloPass:
             return
         self._api.swap_status(SILO, self._silo, self.status)
         if reason != before.reason:
-            reporting.announce(self._api, self._silo, reason, message, warning=reason not in _CALM)
+            is_lost = (before.phase, phase) == (SiloPhase.CONNECTED, SiloPhase.OFFLINE)
+            warning = is_lost or reason not in _CALM
+            reporting.announce(self._api, self._silo, reason, message, warning=warning)
         if before.fingerprint not in (None, self.status.fingerprint):
             news = (
                 f"The fingerprint was {before.fingerprint} and is {self.status.fingerprint}. "

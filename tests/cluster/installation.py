@@ -17,6 +17,7 @@ import yaml
 
 from fedsilo.cluster import kinds
 from fedsilo.cluster.api import Api
+from fedsilo.files import write_file
 from fedsilo_cli.cluster.store_client import StoreClient
 
 CHART = Path(__file__).parents[2] / "charts" / "fedsilo-operator"
@@ -164,9 +165,15 @@ class Installation:
             eventually(lambda: self.operator.process.poll() or is_listening(self.ports["store"]))
             assert self.operator.process.poll() is None, self.operator.log
 
-    def start_hub(self):
+    def mount_hub_secret(self):
         folder = self.folder / "hub" / "secret"
-        write_files(folder, kinds.secret_files(self.api.find(kinds.SECRET, "fedsilo-hub-tls")))
+        write_files(
+            folder, kinds.secret_files(self.api.find(kinds.SECRET, "fedsilo-hub-tls") or {})
+        )
+        return folder
+
+    def start_hub(self):
+        folder = self.mount_hub_secret()
         local = {"listen": self.hub_address, "credentials": str(folder), "metricsPort": None}
         self.hub = self._start("hub", self._settings("hub") | local)
 
@@ -221,7 +228,6 @@ class Installation:
 
 
 def write_files(folder, files):
-    folder.mkdir(parents=True, exist_ok=True)
     for name, content in files.items():
-        (folder / ".new").write_bytes(content)
-        (folder / ".new").replace(folder / name)
+        if not (folder / name).exists() or (folder / name).read_bytes() != content:
+            write_file(folder / name, content, durable=False)

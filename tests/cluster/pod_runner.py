@@ -32,15 +32,17 @@ class PodRunner:
 
     def _keep_running(self):
         api = self._site.api
-        while not self._stop.wait(0.2):
+        while not self._stop.wait(0.5):
             found = api.all(kinds.POD, labelSelector=kinds.OWNER_LABEL)
             pods = {pod["metadata"]["uid"]: pod for pod in found}
             for uid in self._programs.keys() - pods.keys():
                 self._programs.pop(uid).kill()
-            for uid in pods.keys() - self._programs.keys():
-                # As on a node, a pod waits until all its volumes are there.
-                if None not in (mounts := self._mounts(pods[uid])).values():
-                    self._programs[uid] = self._start(pods[uid], mounts)
+            for uid, pod in pods.items():
+                # As on a node, volumes are refreshed, and a pod waits until all are there.
+                mounts = self._mounts(pod)
+                if uid not in self._programs and None not in mounts.values():
+                    self._programs[uid] = self._start(pod, mounts)
+            self._site.mount_hub_secret()
 
     def _mounts(self, pod):
         folders = {volume["name"]: self._volume(volume) for volume in pod["spec"]["volumes"]}

@@ -9,6 +9,7 @@ import yaml
 from cluster.hospital import enrol
 from cluster.installation import eventually
 from fedsilo.cluster import kinds
+from fedsilo.cluster.api import Api, ApiError
 from fedsilo.spec.base import parse
 from fedsilo.spec.settings import AgentSettings
 
@@ -128,6 +129,7 @@ def test_what_is_deleted_or_edited_is_mended(site, trio):
 def test_a_job_that_loses_its_progress_says_so(site, trio):
     start(site, "bereft")
     site.api.merge(kinds.JOB, "bereft", {"status": {"round": 1}}, "status")
+    site.kubectl("wait", "fedjob/bereft", "--for=condition=Approved")
     site.api.delete(kinds.CLAIM, site.child(kinds.CLAIM, kinds.JOB, "bereft"))
     assert site.until(site.job, "bereft", phase="Failed").reason == "VolumeLost"
 
@@ -168,7 +170,9 @@ def test_a_managed_silo_mounts_its_data_read_only_and_is_invited_anew_on_a_new_v
         "slides": {"claimName": "archive", "path": "a/list.csv", "labels": {"yes": 1}},
         "skin": {"claimName": "archive"},
     }
-    site.add_silo("own", "none", managed={"datasets": datasets})
+    site.add_silo(
+        "own", "none", managed={"datasets": datasets, "resources": {"limits": {"cpu": 2.5}}}
+    )
     first = site.until(site.silo, "own", phase="Invited").invitation
     pod = pod_of(site, kinds.SILO, "own")
     claims = [volume.get("persistentVolumeClaim") for volume in pod["volumes"]]
@@ -176,7 +180,9 @@ def test_a_managed_silo_mounts_its_data_read_only_and_is_invited_anew_on_a_new_v
     mounts = pod["containers"][0]["volumeMounts"]
     assert {m["mountPath"] for m in mounts if m.get("readOnly")} == {"/data/slides", "/data/skin"}
     typed = site.child(kinds.CONFIG_MAP, kinds.SILO, "own")["data"]["settings.yaml"]
-    slides = parse(AgentSettings, yaml.safe_load(typed), "settings").datasets["slides"]
+    settings = parse(AgentSettings, yaml.safe_load(typed), "settings")
+    assert (settings.threads, settings.approval.every_job) == (2, True)
+    slides = settings.datasets["slides"]
     assert (str(slides.path), slides.labels) == ("/data/slides/a/list.csv", {"yes": "1"})
     assert "managed silo" in site.fedctl("silo", "invite", "own", check=False).stderr
 
@@ -227,3 +233,17 @@ def test_the_operators_metrics(site, trio):
 def test_no_account_has_more_rights_than_it_needs(site, account, right):
     user = f"system:serviceaccount:{site.namespace}:fedsilo-{account}"
     assert site.kubectl("auth", "can-i", *right, "--as", user, check=False).stdout.strip() == "no"
+
+
+@pytest.mark.parametrize(("role", "may_act"), [("viewer", False), ("researcher", True)])
+def test_the_roles_for_people(site, trio, role, may_act):
+    start(site, role)
+    site.kubectl("create", "serviceaccount", role)
+    binding = (f"--role=fedsilo-{role}", f"--serviceaccount={site.namespace}:{role}")
+    site.kubectl("create", "rolebinding", role, *binding)
+    login = ("--kubeconfig", site.kubeconfig_of(role))
+    assert "Starting" in site.fedctl("logs", role, *login).stdout
+    assert (site.fedctl("suspend", role, *login, check=False).returncode == 0) == may_act
+    assert "forbidden" in site.fedctl("silo", "revoke", "trio-0", *login, check=False).stderr
+    with pytest.raises(ApiError, match="404" if may_act else "403"):
+        Api.connect(site.namespace, file=login[1]).forward("absent", 9091)

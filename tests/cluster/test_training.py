@@ -58,7 +58,8 @@ def live(crds, minio, bucket, tmp_path_factory):
         generate_images(folder / name, patients=12, images_per_patient=2, size=32, seed=seed)
     values = (f"store.s3.bucket={BUCKET}", f"store.s3.endpoint={minio[0]}", "store.s3.prefix=ours")
     claims = {name: folder / name for name in ("north", "south")}
-    with Installation(folder, *values) as site, PodRunner(site, claims):
+    # So short that certificates are renewed while jobs run.
+    with Installation(folder, *values, certificateSeconds=50) as site, PodRunner(site, claims):
         site.start_operator()
         site.start_hub()
         for name in claims:
@@ -142,6 +143,12 @@ def test_a_finished_job_gives_back_its_pod_and_volume(live, first):
     assert reasons.index("AwaitingApproval:") < reasons.index("Suspended:")
     assert reasons[-1] == "Succeeded:"
     assert "has ended" in live.fedctl("resume", "first", check=False).stderr
+
+
+def test_real_agents_renew_their_certificates_and_stay_connected(live, first):
+    for name in first["end"].members:
+        eventually(lambda name=name: live.silo(name).previous_serial)
+        assert live.until(live.silo, name, certificate_used=True, phase="Connected").is_enrolled
 
 
 def test_a_start_that_does_not_fit_fails_the_job(live, first):

@@ -1,6 +1,7 @@
 """What the API server accepts and refuses, by the CRDs alone."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -102,3 +103,9 @@ def test_a_managed_silo_stays_inside_its_volume(site):
     assert "inside the volume" in try_out(site, json.dumps(silo)).stderr
     datasets["slides"]["path"] = "a..b/manifest.csv"
     assert try_out(site, json.dumps(silo)).returncode == 0
+
+
+def test_the_manuals_resources_are_accepted(site):
+    manual = (Path(__file__).parents[2] / "docs" / "coordinator.md").read_text()
+    samples = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
+    assert [try_out(site, sample).stderr for sample in samples] == ["", ""]

@@ -429,6 +429,10 @@ spec:
                       - rule: 'self.operator == ''Exists'' ? !has(self.value) || self.value == '''' :
                           has(self.key)'
                         message: Exists takes no value, and Equal needs a key
+                  runtimeClassName:
+                    type: string
+                    maxLength: 253
+                    description: For clusters where pods with a GPU need a runtime class, such as nvidia.
                   storage:
                     type: object
                     description: The volume on which the pod keeps its state.
@@ -495,11 +499,14 @@ spec:
                 - threshold
                 - dropOuts
                 - colluders
+                description: The threshold, and what it protects against.
                 properties:
                   members:
                     type: integer
+                    description: Silos in the job.
                   threshold:
                     type: integer
+                    description: How many of them each sum needs.
                   dropOuts:
                     type: integer
                     description: How many silos may vanish at any step.
@@ -524,6 +531,7 @@ spec:
                 description: The aggregator is waiting to be handed the model that startFrom names.
               silos:
                 type: array
+                description: Each member's part.
                 items:
                   type: object
                   required:
@@ -532,6 +540,7 @@ spec:
                   properties:
                     name:
                       type: string
+                      description: The silo's.
                     state:
                       type: string
                       enum:
@@ -546,11 +555,13 @@ spec:
                       - Blocked
                       - Rejected
                       - Done
+                      description: What it is doing in this job.
                     message:
                       type: string
                       description: The silo's own words, which hold no path and no patient id.
                     fingerprint:
                       type: string
+                      description: Of the signing key that it enlisted with.
                     images:
                       type: integer
                       description: Training images, which are the silo's weight.
@@ -759,6 +770,10 @@ spec:
                       - rule: 'self.operator == ''Exists'' ? !has(self.value) || self.value == '''' :
                           has(self.key)'
                         message: Exists takes no value, and Equal needs a key
+                  runtimeClassName:
+                    type: string
+                    maxLength: 253
+                    description: For clusters where pods with a GPU need a runtime class, such as nvidia.
                   storage:
                     type: object
                     description: The volume on which the pod keeps its state.

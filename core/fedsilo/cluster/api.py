@@ -19,6 +19,7 @@ from kubernetes import config
 from kubernetes.client.configuration import Configuration
 from kubernetes.client.exceptions import ApiException
 from kubernetes.client.rest import RESTClientObject
+from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 from kubernetes.stream import ws_client
 
 from fedsilo.cluster.kinds import POD, Kind, Object, name_of
@@ -64,10 +65,15 @@ class Api:
         files = str(file or os.environ.get("KUBECONFIG") or Path.home() / ".kube" / "config")
         try:
             if any(Path(name).is_file() for name in files.split(os.pathsep)):
-                config.load_kube_config(files, context, configuration)
-                contexts, current = config.list_kube_config_contexts(files)
-                chosen = next((found for found in contexts if found["name"] == context), current)
-                usual = chosen["context"].get("namespace", "default")
+                merged = KubeConfigMerger(files)
+                loader = KubeConfigLoader(
+                    merged.config,
+                    context,
+                    config_base_path=None,
+                    config_persister=merged.save_changes,
+                )
+                loader.load_and_set(configuration)
+                usual = loader.current_context["context"].get("namespace", "default")
             elif _OWN_NAMESPACE.exists() and file is None:
                 config.load_incluster_config(configuration)
                 # A pod's https_proxy is for the way out of the cluster.
@@ -75,7 +81,7 @@ class Api:
                 usual = _OWN_NAMESPACE.read_text().strip()
             else:
                 raise ApiError(f"There is no kubeconfig at {files}. Set KUBECONFIG.")
-        except (config.ConfigException, yaml.YAMLError) as error:
+        except (config.ConfigException, yaml.YAMLError, TypeError) as error:
             raise ApiError(f"Cannot use the kubeconfig {files}: {error}") from None
         return cls(configuration, namespace or usual)
 

@@ -85,5 +85,8 @@ class Placement(Typed):
     tolerations: list[Toleration] = Field(default=[], max_length=32)
     """Taints that the pod tolerates."""
 
+    runtime_class_name: str | None = Field(default=None, max_length=253)
+    """For clusters where pods with a GPU need a runtime class, such as nvidia."""
+
     storage: Storage = Storage()
     """The volume on which the pod keeps its state."""
