@@ -11,7 +11,7 @@ OUT ?= runs/$(if $(DATA),$(basename $(notdir $(abspath $(DATA)))),demo)
 
 IMAGE ?= fedsilo:$(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 
-.PHONY: install demo test test-cluster image e2e generate lint format proto pins bench-sum bench-chaos bench-recipe
+.PHONY: install demo test test-cluster image e2e generate lint format proto pins bench-operator bench-sum bench-chaos bench-recipe
 
 install: $(READY)
 
@@ -69,10 +69,14 @@ pins:
 	touch $@
 
 bench-sum: $(READY) .peers/nvflare/.ready
-	$(BIN)/python benchmarks/secure_sum.py --nvflare-python .peers/nvflare/bin/python
+	$(BIN)/python benchmarks/one_sum.py --nvflare-python .peers/nvflare/bin/python
 
 bench-chaos: $(READY)
 	$(BIN)/python benchmarks/chaos.py
 
 bench-recipe: $(READY)
 	$(BIN)/python benchmarks/recipe.py "$(DATA)"
+
+# Against the current kubeconfig.
+bench-operator: $(READY)
+	$(BIN)/python benchmarks/operator_scale.py

@@ -1,4 +1,4 @@
-"""NVFlare's side of secure_sum.py: its own encryptor, aggregation helper and decryptor.
+"""NVFlare's side of one_sum.py: its own encryptor, aggregation helper and decryptor.
 
 It runs in NVFlare's environment, on the updates in the folder that it is given. Ciphertexts are
 turned into bytes by NVFlare's serialize_nested_dict, which unlike its transport does not send the

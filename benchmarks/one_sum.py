@@ -1,6 +1,6 @@
 """One secure sum of DenseNet-121's whole state over 11 silos, beside NVFlare's, with no network.
 
-Usage: python benchmarks/secure_sum.py [--nvflare-python PATH] [--repeats N]
+Usage: python benchmarks/one_sum.py [--nvflare-python PATH] [--repeats N]
 
 Ours is the whole attempt as the state machines run it: encoding, encryption, hashing, sealing and
 signing shares, adding, and decryption and decoding at every silo.
