@@ -8,7 +8,7 @@ import typer
 from cluster.installation import BIN, free_port
 from fedsilo.spec.placement import LabelSelector
 from fedsilo_cli.cluster.jobs import seconds
-from fedsilo_cli.cluster.views import job_view, print_whole
+from fedsilo_cli.cluster.views import job_view, print_whole, silos_table
 
 
 def test_the_status_screen(capsys):
@@ -38,6 +38,18 @@ def test_the_status_screen(capsys):
         "south Blocked [red]no [2J data",
     } <= set(lines)
     assert any("needs 3 of 4 silos, so 1 may drop out" in line for line in lines)
+
+
+def test_a_long_name_does_not_cut_the_fingerprint(capsys):
+    name, fingerprint = "n" * 63, "-".join(8 * ["ab12"])
+    silo = {"metadata": {"name": name}, "spec": {}, "status": {"fingerprint": fingerprint}}
+    print_whole(silos_table([silo]))
+    assert capsys.readouterr().out.splitlines()[1].split() == [
+        name,
+        "remote",
+        "Pending",
+        fingerprint,
+    ]
 
 
 def test_times_are_read_as_kubectl_reads_them():

@@ -79,7 +79,8 @@ def status(
                 continue
             else:
                 live.stop()
-                print_whole(job_view(found, api.namespace))
+                show = console.print if console.is_terminal else print_whole
+                show(job_view(found, api.namespace))
             if is_last:
                 return
             typer.echo("---" if output is Format.YAML else "")

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-import typer
 from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
@@ -14,7 +13,7 @@ from fedsilo.spec.quorum import Quorum
 from fedsilo.spec.status import JobStatus, SiloPhase, now
 from fedsilo_cli.output import console
 
-_PIPE_WIDTH = 10_000
+_AMPLE_WIDTH = 10_000
 _SCORES = {"accuracy": "accuracy", "balancedAccuracy": "balanced accuracy", "auc": "AUC"}
 _STYLES: dict[str, str] = {
     **dict.fromkeys((Phase.SUCCEEDED, SiloState.DONE, SiloPhase.CONNECTED), "green"),
@@ -31,13 +30,11 @@ _HOSPITAL_MUST_ACT = (
 
 
 def print_whole(view: RenderableType) -> None:
-    """Into a pipe or a file, no line is wrapped or padded."""
-    if console.is_terminal:
-        console.print(view)
-        return
-    options = console.options.update_width(_PIPE_WIDTH)
-    for line in console.render_lines(view, options, pad=False):
-        typer.echo("".join(segment.text for segment in line).rstrip())
+    """However narrow the terminal, as a cut name or fingerprint would be a wrong one."""
+    for line in console.render_lines(view, console.options.update_width(_AMPLE_WIDTH), pad=False):
+        text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
+        text.rstrip()
+        console.print(text, soft_wrap=True)
 
 
 def plain(text: str) -> str:
