@@ -44,7 +44,8 @@ def make_updates(names):
         Field(name, value.shape, Encoding.CHANGE if name in weights else Encoding.MEAN)
         for name, value in state.items()
     )
-    return layout, {silo: {k: update(k, v) for k, v in state.items()} for silo in names}
+    bases = {name: 0 if name in weights else value for name, value in state.items()}
+    return layout, bases, {silo: {k: update(k, v) for k, v in state.items()} for silo in names}
 
 
 def ours(charter, signers, layout, updates):
@@ -81,12 +82,16 @@ def main():
     arguments = parser.parse_args()
     signers = make_signers(SILOS)
     charter = make_charter(signers)
-    layout, updates = make_updates(charter.members)
+    layout, bases, updates = make_updates(charter.members)
     print(f"{SILOS} silos, {sum(field.size for field in layout):,} values", flush=True)
     runs = {"fedsilo": [], "NVFlare": []}
     with tempfile.TemporaryDirectory() as scratch:
         for silo, update in updates.items():
-            save_file(update, Path(scratch, silo), {"weight": str(charter.members[silo].weight)})
+            # NVFlare sends differences for the statistics too.
+            differences = {name: np.asarray(update[name] - bases[name]) for name in update}
+            save_file(
+                differences, Path(scratch, silo), {"weight": str(charter.members[silo].weight)}
+            )
         for _ in range(arguments.repeats):
             runs["fedsilo"].append(ours(charter, signers, layout, updates))
             if arguments.nvflare_python:

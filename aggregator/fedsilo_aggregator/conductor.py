@@ -94,8 +94,7 @@ class Conductor:
 
     @property
     def has_ended(self) -> bool:
-        released = self.record.model_round is not None and not self.record.model_owed
-        return released or self.record.failure is not None
+        return self.record.is_complete or self.record.failure is not None
 
     def errands(self) -> list[Errand]:
         return [*self.snapshots.values(), *([self.model_errand] if self.model_errand else [])]
@@ -193,6 +192,9 @@ class Conductor:
                 blobs.model(step), Notice(model_wanted=step), size
             )
             return False
+        if self.record.model_round is not None:
+            self._see_silos_off(now)
+            return False
         if self.tally is None:
             awaits_approval = self.record.attempt == 0 and self.roll.undecided(now)
             if awaits_approval or now < self.effort.retry_at:
@@ -218,6 +220,12 @@ class Conductor:
             case Stage.HOPELESS:
                 self._give_up(tally.failure)
         return True
+
+    def _see_silos_off(self, now: float) -> None:
+        """Those who are there get time to catch up and keep the final model."""
+        self.effort.began = self.effort.began or now
+        if not self.roll.unfinished(now) or now > self.effort.began + self._patience:
+            self.record.is_complete = self.unsaved = True
 
     def _open(self, charter: Charter, now: float) -> None:
         self.record.attempt += 1

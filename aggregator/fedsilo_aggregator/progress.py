@@ -15,6 +15,7 @@ _STATES = {
     Standing.STATE_QUEUED: SiloState.QUEUED,
     Standing.STATE_READY: SiloState.READY,
     Standing.STATE_BLOCKED: SiloState.BLOCKED,
+    Standing.STATE_DONE: SiloState.DONE,
     Standing.STATE_REJECTED: SiloState.REJECTED,
 }
 _ROUNDS_FOR_ESTIMATE = 5
@@ -102,6 +103,8 @@ def _situation(
         if present & set(conductor.certificate.signatures):
             return Phase.RUNNING, "Fetching the model."
         return Phase.WAITING, f"No silo is there to send the model. {waiting_for(absent)}"
+    if record.model_round is not None:
+        return Phase.RUNNING, "The silos are keeping the final model."
     if tally is None:
         return Phase.WAITING, f"Trying again: {conductor.effort.last_failure}."
     if tally.stage is Stage.OPEN and (preparing := conductor.roll.preparing(now)):

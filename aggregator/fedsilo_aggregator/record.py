@@ -60,6 +60,7 @@ class Record(_Stored):
     model_owed: bool = False
     """The last finished step's model is due to the coordinator, and has not come yet."""
 
+    is_complete: bool = False
     ended_early: str | None = None
     failure: str | None = None
 

@@ -5,7 +5,12 @@ from collections.abc import Sequence
 
 from fedsilo.v1.federation_pb2 import Standing
 
-_TAKING_PART = (Standing.STATE_UNSPECIFIED, Standing.STATE_READY, Standing.STATE_QUEUED)
+_TAKING_PART = (
+    Standing.STATE_UNSPECIFIED,
+    Standing.STATE_READY,
+    Standing.STATE_QUEUED,
+    Standing.STATE_DONE,
+)
 
 
 class Roll:
@@ -48,3 +53,8 @@ class Roll:
         """Those who may yet be ready for the first step, and are not."""
         settled = (Standing.STATE_READY, Standing.STATE_QUEUED, Standing.STATE_REJECTED)
         return sorted(s for s in self.reachable(now) if self.standings[s].state not in settled)
+
+    def unfinished(self, now: float) -> list[str]:
+        """Those who may yet keep the final model, and have not."""
+        able = self.present(now) | self.preparing(now)
+        return sorted(s for s in able if self.standings[s].state != Standing.STATE_DONE)

@@ -122,12 +122,7 @@ def check(
 
 def _print_check(path: Path, found: "DataCheck") -> None:
     def line(text: str, style: str | None = None) -> None:
-        # A file name need not be text that this terminal can show.
-        console.print(
-            text.encode(console.encoding, "backslashreplace").decode(console.encoding),
-            style=style,
-            soft_wrap=True,
-        )
+        console.print(text, style=style, soft_wrap=True)
 
     summary = found.summary()
     line(f"{path}: {summary['images']:,} usable images of {summary['patients']:,} patients", "bold")

@@ -1,5 +1,8 @@
 """The command tree. Commands import heavy libraries inside their bodies, so `--help` is quick."""
 
+import io
+import sys
+
 import typer
 
 from fedsilo.errors import FedsiloError
@@ -17,6 +20,13 @@ app.command()(use_model.predict)
 app.add_typer(agent.app, name="agent")
 app.add_typer(data.app, name="data")
 cluster.register(app)
+
+
+@app.callback()
+def _before_each_command() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A file or class name need not be text that this terminal can show.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 def main() -> None:

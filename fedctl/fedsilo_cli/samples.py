@@ -19,9 +19,7 @@ def usable_samples(
     for problem in check.problems:
         example = f" For example: {problem.cases[0]}" if problem.cases else ""
         line = f"{problem.kind} ({problem.count:,}): {problem.message}{example}"
-        stderr.print(
-            line.encode(errors="backslashreplace").decode(), style="yellow", soft_wrap=True
-        )
+        stderr.print(line, style="yellow", soft_wrap=True)
     if reason := check.refusal():
         command = f"fedctl data check {source.path} --classes {','.join(classes)}"
         raise DataError(f"{source.path} is not usable: {reason}. For the list: {command}")

@@ -17,7 +17,7 @@ from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Posting, Standing
 from fedsilo.wire import blobs
 from fedsilo.wire.connection import Backoff
-from fedsilo_agent import faults
+from fedsilo_agent import faults, metrics
 from fedsilo_agent.approval import Decision, verdict_on
 from fedsilo_agent.folder import DataFacts
 from fedsilo_agent.job_data import facts_of, offered_dataset, read_samples
@@ -51,7 +51,7 @@ class Membership:
             try:
                 await self._persevere()
             finally:
-                self._seat.voice.stand(Standing.STATE_DONE)
+                metrics.show_state(self._seat.job.name, Standing.STATE_DONE)
             for helper in helpers:
                 helper.cancel()
 

@@ -6,10 +6,12 @@ from contextlib import contextmanager
 
 from prometheus_client import Counter, Gauge
 
+from fedsilo.v1.federation_pb2 import Standing
+
 ERROR_KINDS = ("no_contact", "blocked", "left_attempt", "sat_out", "enrolment")
 
 CONNECTED = Gauge("fedsilo_agent_connected", "1 while the agent is in contact with the hub.")
-JOB_STATE = Gauge(
+_JOB_STATE = Gauge(
     "fedsilo_agent_job_state", "1 for the silo's state in a job.", ["fedjob", "state"]
 )
 ROUND = Gauge("fedsilo_agent_round", "Rounds finished.", ["fedjob"])
@@ -26,6 +28,12 @@ _SECONDS = Counter(
     "Time spent to train, score, encrypt, upload, download and decrypt.",
     ["fedjob", "activity"],
 )
+
+
+def show_state(job: str, state: Standing.State) -> None:
+    for name, number in Standing.State.items()[1:]:
+        label = name.removeprefix("STATE_").title().replace("_", "")
+        _JOB_STATE.labels(job, label).set(number == state)
 
 
 @contextmanager

@@ -55,6 +55,8 @@ class Steps:
             while True:
                 certificate, feed = board.certificate, board.feed
                 is_current = certificate is None or await self._reach(certificate)
+                if is_current and certificate:
+                    await self._keep_if_final()
                 if board.has_ended:
                     return
                 async with asyncio.TaskGroup() as tasks:
@@ -89,9 +91,6 @@ class Steps:
         step = self._checkpoint.plan(self._charter.terms).step(outcome.step)
         metrics.ROUND.labels(self._seat.job.name).set(self._checkpoint.notes.round)
         log.info("%s: finished %s", self._seat.job.name, step)
-        if step.kind is Kind.CLOSE and self._seat.settings.keep_model:
-            # Shielded, as the job's offer may be withdrawn at any moment now.
-            await asyncio.shield(self._seat.compute(lambda _: self._keep_model()))
         return True
 
     def _require_same_backbone(self) -> None:
@@ -100,6 +99,14 @@ class Steps:
                 "This silo's pretrained weights differ from those that the job runs on. "
                 "Mount the same file as the other silos."
             )
+
+    async def _keep_if_final(self) -> None:
+        seat, checkpoint = self._seat, self._checkpoint
+        if checkpoint.plan(self._charter.terms).after(checkpoint.notes.step):
+            return
+        if seat.settings.keep_model and not seat.folder.own_scores.exists():
+            await seat.compute(lambda _: self._keep_model())
+        seat.voice.stand(Standing.STATE_DONE)
 
     def _keep_model(self) -> None:
         tensors = self._work.whole_model(self._checkpoint)

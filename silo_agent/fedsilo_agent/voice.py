@@ -27,9 +27,7 @@ class Voice:
         posting = Posting(standing=Standing(state=state, message=message))
         if message and posting != self._postings.get("standing"):
             log.info("%s: %s", self._job_name, message)
-        for name, number in Standing.State.items()[1:]:
-            label = name.removeprefix("STATE_").title().replace("_", "")
-            metrics.JOB_STATE.labels(self._job_name, label).set(number == state)
+        metrics.show_state(self._job_name, state)
         self.declare(posting)
 
     async def keep_telling(self) -> None:

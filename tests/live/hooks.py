@@ -92,7 +92,10 @@ def at_posting(kind, step, action="die"):
             if action == "die":
                 die()
             posting = Posting.FromString(posting.SerializeToString())
-            posting.attempt.contribution.shares[0].payload = b"garbage"
+            body = posting.attempt
+            (
+                body.contribution.shares[0] if kind == "contribution" else body.sealing_key
+            ).payload = b"?"
         await original(self, posting)
 
 

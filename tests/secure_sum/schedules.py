@@ -129,6 +129,8 @@ class Silo:
 
     def work(self):
         feed = self.board.feed
+        if self.world.conductor.record.model_round:
+            self.outbox.append(Posting(standing=Standing(state=Standing.STATE_DONE)))
         try:
             if feed is not self.feed:
                 self.feed, self.participant, self.heard = feed, None, 0

@@ -39,6 +39,19 @@ def test_seal_accepts_the_parameters_at_192_bits():
     assert MODULUS.bit_length() == 32
 
 
+def test_a_product_is_that_of_the_ring():
+    key, factors = cipher.new_key(), Sampler().uniform(cipher.PIECE)
+    (product,) = ring.products(iter([factors]), key)
+    with ring.seal_file() as file:
+        pair = file.ciphertext(np.concatenate([factors[-DEGREE:], key]), ntt_form=True)
+        sealapi.Evaluator(ring.CONTEXT).transform_from_ntt_inplace(pair)
+        a, s = file.values(pair, 2 * DEGREE).astype(object).reshape(2, DEGREE)
+    for power in (0, 1, 777, DEGREE - 1):
+        # X^2048 = -1, so the terms that wrap around change their sign.
+        plain, wrapped = a[: power + 1] @ s[power::-1], a[power + 1 :] @ s[:power:-1]
+        assert product[-DEGREE + power] == (plain - wrapped) % MODULUS
+
+
 def test_seals_own_decryptor_opens_the_sum(summed):
     messages, keys, _, total = summed
     key = shamir.add(keys)
@@ -70,7 +83,7 @@ def test_seals_own_decryptor_opens_the_sum(summed):
             plain = sealapi.Plaintext()
             decryptor.decrypt(ciphertext, plain)
             opened = transformed(file.values(plain, DEGREE), to_ntt=False)
-            assert np.array_equal(cipher.centre(opened.copy()), expected)
+            assert np.array_equal(cipher.centre(opened.astype(np.int64)), expected)
 
 
 def test_the_noise_in_a_ciphertext_has_the_stated_spread():

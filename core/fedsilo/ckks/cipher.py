@@ -36,7 +36,7 @@ def encrypt(message: NDArray[np.int32], key: Residues, seed: bytes) -> Iterator[
     secret = Sampler()
     masks = products(public_polynomials(seed, message.size), key)
     for start, mask in zip(range(0, message.size, PIECE), masks, strict=True):
-        masked = message[start : start + PIECE] - mask
+        masked = np.subtract(message[start : start + PIECE], mask, dtype=np.int64)
         masked += secret.noise(masked.size)
         yield reduce(masked).astype(WORD).tobytes()
 
@@ -55,7 +55,9 @@ def decrypt(pieces: Iterable[bytes], size: int, key: Residues, seed: bytes) -> N
     message = np.empty(size, np.int32)
     masks = products(public_polynomials(seed, size), key)
     for start, piece, mask in zip(range(0, size, PIECE), pieces, masks, strict=True):
-        message[start : start + PIECE] = centre(mask + np.frombuffer(piece, WORD))
+        message[start : start + PIECE] = centre(
+            np.add(mask, np.frombuffer(piece, WORD), dtype=np.int64)
+        )
     return message
 
 

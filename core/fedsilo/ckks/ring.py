@@ -9,6 +9,7 @@ import struct
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -60,29 +61,40 @@ class SealFile:
         fields = struct.pack("<BQQQdQ", ntt_form, values.size // DEGREE, DEGREE, 1, 1.0, 1)
         return self._load(sealapi.Ciphertext(), fields, values)
 
-    def values(self, saved: Any, count: int) -> NDArray[np.int64]:
-        """The last `count` coefficients of a SEAL object."""
+    def values(self, saved: Any, count: int) -> Residues:
+        """The last `count` coefficients of a SEAL object: the low halves of its 64-bit words."""
         saved.save(self._path)
         _, compression, size = _HEADER.unpack(os.pread(self._descriptor, _HEADER.size, 0))
         body = os.pread(self._descriptor, size - _HEADER.size, _HEADER.size)
         if compression == _ZSTD:
             body = self._zstd.decompress(body, max_output_size=8 * count + (1 << 16))
-        return np.frombuffer(body, "<i8", count, len(body) - 8 * count)
+        return np.frombuffer(body, "<u4", 2 * count, len(body) - 8 * count)[::2]
+
+    def filler(self, count: int) -> Any:
+        """A Ciphertext that, when added to another, fills the high halves of its words with noise.
+
+        `save` always runs zstd, which spends longer on half-empty words than all the arithmetic
+        takes, and passes quickly over words that will not compress. SEAL adds by subtracting q at
+        most once, so adding noise * 2^32 + q leaves the low halves as they were.
+        """
+        noise = np.random.default_rng(0).integers(1, 2**32 - 2, count, np.uint64)
+        filler = self.ciphertext(np.zeros(count, np.uint32), ntt_form=False)
+        # Loading the array alone skips the check that words are below q.
+        self._write(b"", (noise << np.uint64(32)) + np.uint64(MODULUS))
+        filler.dyn_array().load(self._path)
+        return filler
 
     def _load(self, target: Any, fields: bytes, values: Residues) -> Any:
-        array_size = _HEADER.size + 8 + 8 * values.size
-        size = _HEADER.size + len(_PARAMETERS_ID) + len(fields) + array_size
-        head = (
-            _HEADER.pack(self._magic, 0, size)
-            + _PARAMETERS_ID
-            + fields
-            + _HEADER.pack(self._magic, 0, array_size)
-            + struct.pack("<Q", values.size)
-        )
-        os.pwrite(self._descriptor, head, 0)
-        os.pwrite(self._descriptor, values.astype("<u8").data, len(head))
+        size = 2 * _HEADER.size + len(_PARAMETERS_ID) + len(fields) + 8 + 8 * values.size
+        self._write(_HEADER.pack(self._magic, 0, size) + _PARAMETERS_ID + fields, values)
         target.load(CONTEXT, self._path)
         return target
+
+    def _write(self, head: bytes, array: NDArray[np.unsignedinteger[Any]]) -> None:
+        head += _HEADER.pack(self._magic, 0, _HEADER.size + 8 + 8 * array.size)
+        os.pwritev(
+            self._descriptor, [head + struct.pack("<Q", array.size), array.astype("<u8").data], 0
+        )
 
 
 @contextmanager
@@ -96,16 +108,18 @@ def seal_file() -> Iterator[SealFile]:
             yield SealFile(private.fileno(), private.name)
 
 
-def products(factors: Iterator[Residues], key: Residues) -> Iterator[NDArray[np.int64]]:
+def products(factors: Iterator[Residues], key: Residues) -> Iterator[Residues]:
     """Multiply each run of 2 to 16 polynomials by `key`.
 
     The inputs are in NTT form, where a uniform polynomial is just as uniform; the results are
     coefficients.
     """
     with seal_file() as file:
-        multiplier = file.plaintext(key)
+        multiplier, filler = file.plaintext(key), cache(file.filler)
         for polynomials in factors:
             product = file.ciphertext(polynomials, ntt_form=True)
             _EVALUATOR.multiply_plain_inplace(product, multiplier)
             _EVALUATOR.transform_from_ntt_inplace(product)
+            if polynomials.size == BLOCKS_PER_PRODUCT * DEGREE:
+                _EVALUATOR.add_inplace(product, filler(polynomials.size))
             yield file.values(product, polynomials.size)

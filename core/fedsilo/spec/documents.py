@@ -11,6 +11,13 @@ MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 MAX_NODES = 100_000
 
+# What comes along when a file is pasted from a web page or typed in a word processor.
+_SLIPS = {
+    "\t": "The file has tabs. Indent with spaces.",
+    "\N{NO-BREAK SPACE}": "The file has no-break spaces. Replace them with plain ones.",
+    "```": "Remove the lines with ```.",
+}
+
 
 class _Loader(yaml.SafeLoader):
     """Keeps scalars as typed, and leaves numbers and booleans to the field that gets them.
@@ -37,7 +44,8 @@ def read_documents(path: Path) -> list[Any]:
         raise SpecError(f"{path} is not readable text. Save it as UTF-8.") from None
     except yaml.YAMLError as error:
         problem = str(error).replace('"<byte string>", ', "")
-        raise SpecError(f"{path} is not valid YAML: {problem}") from None
+        hints = [hint for slip, hint in _SLIPS.items() if slip.encode() in content]
+        raise SpecError("\n".join([f"{path} is not valid YAML: {problem}", *hints])) from None
     except RecursionError:
         raise SpecError(f"{path} is nested more than {MAX_DEPTH} deep.") from None
 

@@ -123,14 +123,16 @@ async def endlessly(
     backoff = Backoff()
     complain = _once_each(on_break)
     while True:
-        stream = open_stream()
+        stream, was_open = open_stream(), False
         try:
             async for message in stream:
                 backoff.reset()
-                complain = _once_each(on_break)
+                complain, was_open = _once_each(on_break), True
                 yield message
         except grpc.aio.AioRpcError as error:
-            complain(error)
+            # A stream ends with the certificate that opened it, and the next has the new one.
+            if not (was_open and error.code() is grpc.StatusCode.UNAUTHENTICATED):
+                complain(error)
         except asyncio.CancelledError:
             if not only_the_call_was_cancelled():
                 raise
