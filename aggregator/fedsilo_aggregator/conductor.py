@@ -4,6 +4,7 @@ Whoever drives it saves `record` whenever `unsaved` is set, before any silo sees
 """
 
 import logging
+import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -27,6 +28,8 @@ from fedsilo_aggregator.roll import Roll
 log = logging.getLogger(__name__)
 
 _MOST_DISAGREEMENTS = 3
+# Recorded for one silo, so that none can fill the disk by changing its mind.
+_MOST_DECISIONS = 100
 _FEWEST_FAILURES = 10
 _LONGEST_PAUSE = 10
 _DECISIONS = {Standing.STATE_READY: "approved", Standing.STATE_REJECTED: "rejected"}
@@ -44,8 +47,11 @@ class StepEffort:
     disagreements: int = 0
     last_failure: str = ""
     retry_at: float = 0
-    failures_with_all: list[float] = field(default_factory=list)
-    """When attempts failed although every member was there."""
+    barren_at: list[float] = field(default_factory=list)
+    """When the last attempts in a row failed for refusals alone."""
+
+    pinned_until: float = math.inf
+    """The deadline for the contributors of an unlocked attempt to return."""
 
     distrusted: set[str] = field(default_factory=set)
     bytes_up: Counter[str] = field(default_factory=Counter)
@@ -78,7 +84,7 @@ class Conductor:
         self.start_digest = start_digest
         self._patience = self.terms.secure_sum.step_timeout_seconds
         self._stage_deadline = now
-        self._decided: defaultdict[str, set[int]] = defaultdict(set)
+        self._decided: defaultdict[str, list[str]] = defaultdict(list)
 
     @property
     def plan(self) -> Plan:
@@ -100,12 +106,12 @@ class Conductor:
         return [*self.snapshots.values(), *([self.model_errand] if self.model_errand else [])]
 
     def post(self, silo: str, posting: Posting) -> None:
+        # No signature covers them, and they would be passed on.
+        posting.DiscardUnknownFields()
         match posting.WhichOneof("body"):
             case "standing":
                 posting.standing.message = _tidy(posting.standing.message)
-                if posting.standing.state in _DECISIONS.keys() - self._decided[silo]:
-                    self._decided[silo] = {posting.standing.state}
-                    self._audit(_DECISIONS[posting.standing.state], silo=silo)
+                self._note_decision(silo, posting.standing.state)
                 self.roll.standings[silo] = posting.standing
             case "enlistment" if self.charter is None:
                 if Member.enlisted(self.job, posting.enlistment).name != silo:
@@ -156,7 +162,7 @@ class Conductor:
                 yield (number, index), Notice(attempt=notice)
         for errand in self.errands():
             if errand.runner == silo and not errand.delivered:
-                yield errand.blob, errand.notice
+                yield (errand.blob, errand.assignments), errand.notice
         if (awaited := self.snapshots.get(silo)) and awaited.delivered:
             yield awaited.blob, Notice(snapshot_ready=awaited.blob)
         if self.has_ended:
@@ -164,6 +170,12 @@ class Conductor:
 
     def _audit(self, event: str, **details: object) -> None:
         self.events.append((event, {"job": self.job.name, **details}))
+
+    def _note_decision(self, silo: str, state: Standing.State) -> None:
+        decision, earlier = _DECISIONS.get(state), self._decided[silo]
+        if decision and earlier[-1:] != [decision] and len(earlier) < _MOST_DECISIONS:
+            earlier.append(decision)
+            self._audit(decision, silo=silo)
 
     def _draw_up_charter(self) -> None:
         if len(self.enlistments) < len(self.roll.members) or self.start_digest is None:
@@ -233,6 +245,8 @@ class Conductor:
         self.effort.attempts += 1
         if self.effort.began is None:
             self.effort.began = now
+        if self.record.pinned:
+            self.effort.pinned_until = min(self.effort.pinned_until, now + self._patience)
         opening = pb.Opening(step=self.record.step, attempt=self.record.attempt)
         attempt = Attempt(
             charter, opening, self.plan.layout(self.step), self.outcome.checkpoint_digest
@@ -251,17 +265,21 @@ class Conductor:
         effort.disagreements += tally.disagreed
         effort.retry_at = now + min(_LONGEST_PAUSE, 0.1 * 2 ** min(effort.attempts - 1, 10))
         self.tally = None
+        present = self.roll.present(now)
+        # Silos that are there and refuse. If others are away, their return may change things.
+        refusing, absent = (
+            len(present & tally.refused.keys()),
+            len(self.roll.members) - len(present),
+        )
+        is_barren = refusing > (tally.attempt.charter.quorum.drop_outs if absent else 0)
+        effort.barren_at = [*effort.barren_at, now] if is_barren else []
         if effort.disagreements >= _MOST_DISAGREEMENTS:
             cause = "starting weights" if self.step.kind is Kind.CENSUS else "results"
             self._give_up(f"the silos' {cause} differ")
-        elif len(self.roll.present(now)) < len(self.roll.members):
-            # A silo that returns may change things.
-            effort.failures_with_all.clear()
-        else:
-            failures = effort.failures_with_all
-            failures.append(now)
-            if len(failures) >= _FEWEST_FAILURES and now - failures[0] > self._patience:
-                self._give_up(effort.last_failure)
+        elif now > effort.pinned_until or (
+            len(effort.barren_at) >= _FEWEST_FAILURES and now - effort.barren_at[0] > self._patience
+        ):
+            self._give_up(effort.last_failure)
 
     def _give_up(self, reason: str) -> None:
         """Skip to the end, and keep the last agreed model."""
@@ -346,9 +364,8 @@ class Conductor:
         if wanted == self.outcome.checkpoint_digest and (known is None or known.blob != blob):
             # Two models, the current and the best, of at most 8 bytes a value.
             values = sum(field.size for field in self.record.census.trained)
-            self.snapshots[silo] = Errand(
-                blob, Notice(snapshot_wanted=request), 17 * values + _HEADER_BYTES
-            )
+            size, tried = 17 * values + _HEADER_BYTES, known.tried if known else set()
+            self.snapshots[silo] = Errand(blob, Notice(snapshot_wanted=request), size, tried=tried)
 
 
 def _tidy(message: str) -> str:

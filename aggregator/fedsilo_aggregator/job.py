@@ -82,9 +82,12 @@ class Job:
             self._save()
         except OSError as error:
             # Nothing unsaved is shown to a silo, so the job just waits for room.
+            self._tend_spool()
             return self._note_disk_fault(error)
         tally = conductor.tally
-        errands = [(errand.blob, errand.runner, errand.delivered) for errand in conductor.errands()]
+        errands = [
+            (errand.blob, errand.assignments, errand.delivered) for errand in conductor.errands()
+        ]
         record = conductor.record
         shown = (tally, tally and tally.stage, errands, len(record.charter), conductor.has_ended)
         if shown != self._shown:
@@ -234,7 +237,7 @@ class Job:
         if tally:
             upload, total = blobs.upload(tally.attempt.number), blobs.total(tally.attempt.number)
             wanted |= {upload, total}
-            if tally.contributors and total not in self._sums:
+            if tally.contributors and tally.attempt.holds_data and total not in self._sums:
                 adding = asyncio.to_thread(self.spool.add, upload, tally.contributors, total)
                 self._sums[total] = asyncio.create_task(adding)
                 self._sums[total].add_done_callback(self._check_sum)

@@ -93,11 +93,14 @@ class LocalJob:
             "loss and accuracy; counts of right and wrong answers on held-out patients. Only "
             "their sums over the contributing silos are opened.",
             "Members get": "Every sum, and so the model after every round.",
-            "Coordinator gets": f"Pooled images per class, loss and scores, and {models}. Scores "
-            f"of fewer than {terms.evaluation.fewest_patients} patients are withheld.",
-            "Never leaves": "Images, file names, patient ids, or a figure for one patient.",
+            "Coordinator gets": f"Pooled images per class, loss and scores, and {models}. A class "
+            f"or magnification with fewer than {terms.evaluation.fewest_patients} patients in all "
+            "gets no scores of its own.",
+            "Never leaves": "Images, file names and patient ids.",
             "Not covered": "A model can remember the images that it was trained on, and this job "
-            "adds no differential privacy. Withdrawing does not undo finished rounds.",
+            "adds no differential privacy. Pooled figures can be subtracted from each other: that "
+            "can show the counts of a silo that missed a step, or how the model did on the few "
+            "unnamed patients of a rare class. Withdrawing does not undo finished rounds.",
         }
 
 

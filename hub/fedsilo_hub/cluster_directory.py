@@ -36,6 +36,7 @@ class ClusterDirectory:
         self._jobs = Mirror(api, JOB, self._read_jobs)
         self._entitlements: dict[str, Entitlement] = {}
         self._routes: list[Route] = []
+        self._paused: dict[str, list[str]] = {}
         self._streams: Counter[str] = Counter()
         self._shown: dict[str, Principal] = {}
         self._all_returned = False
@@ -55,6 +56,9 @@ class ClusterDirectory:
 
     def routes(self) -> Sequence[Route]:
         return self._routes
+
+    def paused(self, silo: str) -> Sequence[str]:
+        return [uid for uid, members in self._paused.items() if silo in members]
 
     async def certify(self, caller: Principal, request: CheckedRequest) -> bytes:
         try:
@@ -110,8 +114,16 @@ class ClusterDirectory:
             )
             for job in offered
         ]
-        if routes != self._routes:
-            self._routes = routes
+        statuses = {
+            j["metadata"]["uid"]: j.get("status", {}) for j in self._jobs.resources.values()
+        }
+        paused = {
+            uid: status.get("members", [])
+            for uid, status in statuses.items()
+            if not status.keys() & {"aggregator", "completionTime"}
+        }
+        if (routes, paused) != (self._routes, self._paused):
+            self._routes, self._paused = routes, paused
             self.changes.announce()
 
     async def _keep_reporting(self) -> None:

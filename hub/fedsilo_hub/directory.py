@@ -30,6 +30,9 @@ class Directory(Protocol):
     def routes(self) -> Sequence[Route]:
         """The jobs that are running, oldest first."""
 
+    def paused(self, silo: str) -> Sequence[str]:
+        """The uids of the silo's jobs that have no aggregator now, and have not ended."""
+
     async def certify(self, caller: Principal, request: CheckedRequest) -> bytes:
         """A silo certificate in PEM, for the holder of an invitation or of the last certificate.
 
@@ -54,6 +57,9 @@ class FixedDirectory:
 
     def routes(self) -> Sequence[Route]:
         return [self._route]
+
+    def paused(self, silo: str) -> Sequence[str]:
+        return []
 
     async def certify(self, caller: Principal, request: CheckedRequest) -> bytes:
         return self._authority.certify(Role.SILO, caller.name, request.tls_key, self._lifetime)

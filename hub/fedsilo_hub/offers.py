@@ -34,7 +34,8 @@ class Offers:
         with self._directory.presence(silo), metrics.CONNECTED.labels(silo).track_inprogress():
             async for _ in self._directory.changes.each():
                 routes = self._directory.routes()
-                offers = pb.Offers(jobs=[route.job for route in routes if silo in route.members])
+                jobs = [route.job for route in routes if silo in route.members]
+                offers = pb.Offers(jobs=jobs, paused=self._directory.paused(silo))
                 if offers != last:
                     last = offers
                     yield offers

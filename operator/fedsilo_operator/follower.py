@@ -10,6 +10,7 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from io import BytesIO
 
+from fedsilo.audit import AUDIT_FILE
 from fedsilo.cluster.stored_model import StoredModel
 from fedsilo.errors import FedsiloError
 from fedsilo.identity.credentials import Credentials
@@ -120,7 +121,7 @@ class Follower:
     async def _keep_model(self, progress: Progress) -> str:
         model_id = f"{self._target.job}/{self._target.version}"
         small: dict[str, bytes] = {}
-        for name in (CONFIG_FILE, RESULT_FILE):
+        for name in (CONFIG_FILE, RESULT_FILE, AUDIT_FILE):
             await self._client.fetch(name, content := BytesIO())
             small[name] = content.getvalue()
         config = json.loads(small[CONFIG_FILE])

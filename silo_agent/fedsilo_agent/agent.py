@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from functools import partial
 
 import torch
@@ -17,6 +18,7 @@ from fedsilo.v1 import federation_pb2 as pb
 from fedsilo.wire.clients import HUB_SERVICE
 from fedsilo.wire.connection import Connection, endlessly
 from fedsilo_agent import metrics
+from fedsilo_agent.folder import JobFolder
 from fedsilo_agent.identity import Identity, log_no_contact
 from fedsilo_agent.membership import Membership
 from fedsilo_agent.seat import Seat
@@ -63,6 +65,10 @@ async def _follow_offers(
             left = memberships.pop(uid)
             left.cancel()
             await asyncio.wait([left])
+        for folder in JobFolder.all(settings.state):
+            if folder.path.name not in {*jobs, *offers.paused} and not folder.has_ended:
+                with suppress(OSError):
+                    folder.end()
         for uid, job in jobs.items():
             if uid not in memberships:
                 seat = Seat(job, settings, signer, hub, trainer)

@@ -10,6 +10,7 @@ from fedsilo.files import write_file
 from fedsilo.secure_sum.charter import Charter
 from fedsilo.spec.base import Typed
 from fedsilo.spec.settings import AgentSettings, Policy
+from fedsilo.spec.terms import Evaluation
 from fedsilo_agent.folder import DataFacts
 
 
@@ -63,7 +64,7 @@ def _path(charter: Charter, settings: AgentSettings) -> Path:
 
 def _breaches(policy: Policy, charter: Charter, facts: DataFacts) -> list[str]:
     terms, threshold = charter.terms, charter.quorum.threshold
-    model = terms.model.name
+    model, fewest = terms.model.name, terms.evaluation.fewest_patients
     strangers = [
         member.name
         for member in charter.members.values()
@@ -75,6 +76,7 @@ def _breaches(policy: Policy, charter: Charter, facts: DataFacts) -> list[str]:
         or {model, model.partition(".")[0]} & {*policy.models},
         f"the fingerprints of {', '.join(strangers)} are not known": not strangers,
         f"the threshold is {threshold}": threshold >= policy.least_threshold,
+        f"it shows scores of {fewest} patients": fewest >= Evaluation().fewest_patients,
         "it releases every round's model": terms.release in ("final", policy.release),
         f"this silo has {facts.patients} training patients": facts.patients
         >= policy.least_patients,

@@ -26,6 +26,7 @@ from fedsilo_agent.seat import Seat
 
 log = logging.getLogger(__name__)
 
+_PROPOSAL_SECONDS = 30
 _CONTENT = {
     Kind.CENSUS: "images per class, encrypted",
     Kind.ROUND: "change to the model, with loss and accuracy, encrypted",
@@ -68,6 +69,8 @@ class AttemptRun:
 
     async def _contribute(self) -> None:
         number = self._attempt.number
+        if self._participant.sits_out:
+            return None
         with self._seat.folder.scratch() as ciphertext:
             try:
                 digest = await asyncio.to_thread(self._encrypt, await self._values(), ciphertext)
@@ -84,8 +87,9 @@ class AttemptRun:
                     await self._seat.client.upload(blobs.upload(number), ciphertext)
                 metrics.BYTES.labels(self._seat.job.name, "up").inc(size)
             except TurnedDown:
-                # Too late to count. The silo still holds shares, and still gets the sum.
-                return None
+                # If it is only too late, the proposal ends this wait, and the silo goes on.
+                await asyncio.sleep(_PROPOSAL_SECONDS)
+                raise
         return await self._perform(self._participant.uploaded(digest))
 
     def _encrypt(self, values: Tensors, file: IO[bytes]) -> bytes:
@@ -101,6 +105,8 @@ class AttemptRun:
             if isinstance(action, Journal):
                 self._seat.folder.write_journal(action)
             elif isinstance(action, pb.AttemptPosting):
+                if action.refusal:
+                    self._audit("refused", reason=action.refusal)
                 if action.HasField("unlocks"):
                     holders = [share.receiver for share in action.unlocks.items]
                     self._audit("unlocked", contributors=self._participant.contributors, to=holders)
@@ -114,6 +120,8 @@ class AttemptRun:
         self._seat.audit(event, step=str(self._step), attempt=self._attempt.number, **details)
 
     async def _fetch_sum(self) -> Totals:
+        if not self._attempt.holds_data:
+            return self._participant.decrypt(())
         job, size = self._seat.job.name, self._attempt.upload_bytes
         with self._seat.folder.scratch() as total:
             with metrics.timed(job, "download"):

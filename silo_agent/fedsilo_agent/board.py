@@ -27,6 +27,7 @@ class Board:
         self.certificate: pb.Certificate | None = None
         self.feed: Feed | None = None
         self.snapshot_ready = ""
+        # Those of the current certificate. The next gets a list of its own.
         self.errands: list[Notice] = []
         self.has_ended = False
 
@@ -48,8 +49,8 @@ class Board:
                     self.feed.notices.append(notice.attempt)
             case "snapshot_ready":
                 self.snapshot_ready = notice.snapshot_ready
-            case "snapshot_wanted" | "model_wanted" if notice not in self.errands:
-                self.errands = [*self.errands[-_MOST_ERRANDS:], notice]
+            case "snapshot_wanted" | "model_wanted" if len(self.errands) < _MOST_ERRANDS:
+                self.errands.append(notice)
             case "ended":
                 self.has_ended = True
         self.changes.announce()

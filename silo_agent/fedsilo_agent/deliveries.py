@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from functools import partial
+from pathlib import Path
 from typing import IO
 
 from fedsilo.files import read_pieces, replacing
@@ -15,7 +16,7 @@ from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Notice, Posting
 from fedsilo.wire import blobs
 from fedsilo.wire.connection import TurnedDown
-from fedsilo_agent.checkpoint import Checkpoint
+from fedsilo_agent.checkpoint import Checkpoint, DamagedCheckpoint
 from fedsilo_agent.local_work import LocalWork
 from fedsilo_agent.seat import Seat
 
@@ -27,41 +28,46 @@ async def fetch_snapshot(
 ) -> Checkpoint | None:
     """Leave the certified checkpoint in the pending file. None if the job moves on first."""
     board, wanted = seat.board, charter.certified(certificate).checkpoint_digest
-    receiver = snapshot.SnapshotReceiver(charter, seat.signer, wanted)
-    blob = blobs.snapshot(receiver.request)
-    seat.voice.declare(Posting(snapshot_request=receiver.request))
-
-    def unseal(sealed: IO[bytes]) -> Checkpoint:
-        with replacing(seat.folder.pending) as file:
-            file.writelines(receiver.unseal(read_pieces(sealed, snapshot.SEALED_PIECE_BYTES)))
-        checkpoint = Checkpoint.load(seat.folder.pending)
-        if checkpoint.digest != wanted:
-            raise ProtocolViolation("a snapshot is not the checkpoint that the silos signed")
-        return checkpoint
-
-    async for _ in board.changes.each():
-        if board.has_ended or board.certificate is not certificate:
-            break
-        if board.snapshot_ready == blob:
+    while not board.has_ended and board.certificate is certificate:
+        receiver = snapshot.SnapshotReceiver(charter, seat.signer, wanted)
+        blob = blobs.snapshot(receiver.request)
+        seat.voice.declare(Posting(snapshot_request=receiver.request))
+        async for _ in board.changes.each():
+            if board.has_ended or board.certificate is not certificate:
+                return None
+            if board.snapshot_ready == blob:
+                break
+        try:
             with seat.folder.scratch() as sealed:
-                try:
-                    await seat.client.download(blob, sealed)
-                except TurnedDown:
-                    # The aggregator restarted, and will have it sent again.
-                    board.snapshot_ready = ""
-                    continue
-                return await seat.write(partial(unseal, sealed))
+                await seat.client.download(blob, sealed)
+                return await seat.write(
+                    partial(_unseal, receiver, sealed, seat.folder.pending, wanted)
+                )
+        except (ProtocolViolation, DamagedCheckpoint, TurnedDown) as error:
+            # A new request goes to another peer.
+            seat.audit("refused", reason=f"a snapshot failed: {error}")
+            await asyncio.sleep(1)
     return None
 
 
+def _unseal(
+    receiver: snapshot.SnapshotReceiver, sealed: IO[bytes], path: Path, wanted: bytes
+) -> Checkpoint:
+    with replacing(path) as file:
+        file.writelines(receiver.unseal(read_pieces(sealed, snapshot.SEALED_PIECE_BYTES)))
+    checkpoint = Checkpoint.load(path)
+    if checkpoint.digest != wanted:
+        raise ProtocolViolation("it is not the checkpoint that the silos signed")
+    return checkpoint
+
+
 async def run_errands(
-    seat: Seat, charter: Charter, checkpoint: Checkpoint, work: LocalWork
+    seat: Seat, charter: Charter, checkpoint: Checkpoint, work: LocalWork, errands: list[Notice]
 ) -> None:
     """Send what the aggregator asks for, if the charter allows it."""
-    board = seat.board
-    async for _ in board.changes.each():
-        while board.errands:
-            notice = board.errands[0]
+    async for _ in seat.board.changes.each():
+        while errands:
+            notice = errands.pop(0)
             try:
                 with seat.folder.scratch() as file:
                     blob = await _prepare(seat, charter, checkpoint, work, notice, file)
@@ -70,7 +76,6 @@ async def run_errands(
             except (ProtocolViolation, TurnedDown) as error:
                 seat.audit("refused", reason=str(error))
                 log.warning("%s: did not deliver: %s", seat.job.name, error)
-            board.errands = [other for other in board.errands if other is not notice]
 
 
 async def _prepare(

@@ -65,15 +65,16 @@ class JobFolder:
         return None
 
     def write_facts(self, facts: DataFacts) -> None:
+        """What was worked out from other data is dropped, unless it has left already."""
+        self._forget_contributions(but_for=self.read_journal().shared)
         write_file(self._facts, facts.model_dump_json().encode())
 
-    def read_journal(self) -> Journal | None:
-        try:
+    def read_journal(self) -> Journal:
+        """A new one if there is none. Its id then tells it from the one in the charter."""
+        with suppress(FileNotFoundError, ValidationError):
             return Journal.model_validate_json(self._journal.read_bytes())
-        except FileNotFoundError:
-            return None
-        except ValidationError:
-            return Journal.lost()
+        self.write_journal(journal := Journal())
+        return journal
 
     def write_journal(self, journal: Journal) -> None:
         write_file(self._journal, journal.model_dump_json().encode())
@@ -120,6 +121,7 @@ class JobFolder:
     def _contribution(self, step: int, base: bytes) -> Path:
         return self.path / f"contribution-{step}-{base.hex()}.safetensors"
 
-    def _forget_contributions(self) -> None:
+    def _forget_contributions(self, but_for: int | None = None) -> None:
         for path in self.path.glob("contribution-*"):
-            path.unlink(missing_ok=True)
+            if not path.name.startswith(f"contribution-{but_for}-"):
+                path.unlink(missing_ok=True)

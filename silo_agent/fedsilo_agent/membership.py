@@ -12,13 +12,13 @@ from fedsilo.files import replacing
 from fedsilo.monitoring import ERRORS
 from fedsilo.secure_sum.charter import Charter, enlist, job_digest, read_terms
 from fedsilo.secure_sum.errors import ProtocolViolation
-from fedsilo.secure_sum.journal import Journal
+from fedsilo.tasks import alongside
 from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Posting, Standing
 from fedsilo.wire import blobs
 from fedsilo.wire.connection import Backoff
 from fedsilo_agent import faults, metrics
-from fedsilo_agent.approval import Decision, verdict_on
+from fedsilo_agent.approval import Decision, Verdict, verdict_on
 from fedsilo_agent.folder import DataFacts
 from fedsilo_agent.job_data import facts_of, offered_dataset, read_samples
 from fedsilo_agent.local_work import LocalWork
@@ -43,17 +43,11 @@ class Membership:
         self._seat = seat
 
     async def run(self) -> None:
-        async with asyncio.TaskGroup() as tasks:
-            helpers = [
-                tasks.create_task(self._listen()),
-                tasks.create_task(self._seat.voice.keep_telling()),
-            ]
-            try:
+        try:
+            async with alongside(self._listen(), self._seat.voice.keep_telling()):
                 await self._persevere()
-            finally:
-                metrics.show_state(self._seat.job.name, Standing.STATE_DONE)
-            for helper in helpers:
-                helper.cancel()
+        finally:
+            metrics.show_state(self._seat.job.name, Standing.STATE_DONE)
 
     async def _listen(self) -> None:
         warn = partial(log.warning, "%s: no contact with the job (%s)", self._seat.job.name)
@@ -72,6 +66,7 @@ class Membership:
             except Exception as error:
                 cause = faults.first_cause(error)
                 if isinstance(cause, _StartAgain):
+                    seat.voice.stand(Standing.STATE_PREPARING, "checking the data")
                     continue
                 ERRORS.labels("blocked").inc()
                 seat.voice.stand(
@@ -87,6 +82,10 @@ class Membership:
         await board.changes.until(lambda: board.connections or None)
         if board.has_ended and board.certificate is None:
             return
+        kept, facts = seat.folder.read_charter(), seat.folder.read_facts()
+        # A no is said at once, and not after the data has been read again.
+        if kept and facts and not await self._await_verdict(kept, facts, Decision.REJECTED):
+            return
         # Once there is a charter its terms hold, though an upgrade may word the offer anew.
         job = board.charter.job if board.charter else seat.job
         terms = read_terms(job)
@@ -95,30 +94,36 @@ class Membership:
         samples = await seat.compute(partial(read_samples, dataset, terms, seat.folder))
         facts = facts_of(seat.signer.name, samples)
         charter = await self._enlist(job, facts)
-        if charter is None or not await self._await_approval(charter, facts):
+        if charter is None:
             return
-
-        async def watch_for_changes() -> None:
-            while _content(dataset.exclude) == excluded:
-                if verdict_on(charter, facts, seat.settings).decision is not Decision.APPROVED:
-                    break
-                await asyncio.sleep(_DECISION_POLL_SECONDS)
-            raise _StartAgain
-
-        async with asyncio.TaskGroup() as tasks:
-            watching = tasks.create_task(watch_for_changes())
+        verdict = await self._await_verdict(charter, facts, Decision.REJECTED, Decision.PENDING)
+        if verdict is None:
+            return
+        seat.audit(
+            "joined",
+            charter=charter.digest.hex(),
+            approved=verdict.grounds,
+            members=charter.fingerprints(),
+            dataVersion=facts.version,
+        )
+        async with alongside(self._watch_for_changes(charter, facts, dataset.exclude, excluded)):
             steps = await self._load(charter, samples)
             seat.voice.stand(Standing.STATE_READY, "ready")
             await steps.run()
-            watching.cancel()
+
+    async def _watch_for_changes(
+        self, charter: Charter, facts: DataFacts, exclusion_list: Path | None, excluded: bytes
+    ) -> None:
+        while _content(exclusion_list) == excluded:
+            if verdict_on(charter, facts, self._seat.settings).decision is not Decision.APPROVED:
+                break
+            await asyncio.sleep(_DECISION_POLL_SECONDS)
+        raise _StartAgain
 
     async def _enlist(self, job: pb.Job, facts: DataFacts) -> Charter | None:
         """None if the job ends before it has a charter."""
         seat, board = self._seat, self._seat.board
-        if seat.folder.read_journal() is None:
-            # A charter holds this silo's enlistment, so the silo had a journal once.
-            has_enlisted = board.charter or seat.folder.read_charter()
-            seat.folder.write_journal(Journal.lost() if has_enlisted else Journal())
+        journal = seat.folder.read_journal()
         if facts != seat.folder.read_facts():
             seat.audit(
                 "data-chosen",
@@ -133,45 +138,38 @@ class Membership:
                 what="name, signing key and number of training images",
                 to="coordinator and members",
             )
-            seat.voice.declare(Posting(enlistment=enlist(job, seat.signer, facts.images)))
+            seat.voice.declare(
+                Posting(enlistment=enlist(job, seat.signer, facts.images, journal.id))
+            )
             seat.voice.stand(Standing.STATE_PREPARING, "waiting for the other silos to enlist")
         await board.changes.until(lambda: board.charter or board.has_ended or None)
         if board.charter is None:
             return None
         charter = Charter(board.charter)
         me = charter.members.get(seat.signer.name)
-        if job_digest(charter.job) != job_digest(job) or (job.uid, job.name) != (
-            seat.job.uid,
-            seat.job.name,
-        ):
+        is_offered = (job.uid, job.name) == (seat.job.uid, seat.job.name)
+        if not is_offered or job_digest(charter.job) != job_digest(job):
             raise ProtocolViolation("the charter is not for the job that was offered")
         if me is None or me.signing_key != seat.signer.public_key:
             raise ProtocolViolation("the charter does not hold this silo's signing key")
         seat.folder.keep_charter(charter)
         return charter
 
-    async def _await_approval(self, charter: Charter, facts: DataFacts) -> bool:
-        """False if the job ends first."""
-        seat, digest = self._seat, charter.digest.hex()
-        while (
-            verdict := verdict_on(charter, facts, seat.settings)
-        ).decision is not Decision.APPROVED:
+    async def _await_verdict(
+        self, charter: Charter, facts: DataFacts, *other_than: Decision
+    ) -> Verdict | None:
+        """None if the job ends first."""
+        seat = self._seat
+        while (verdict := verdict_on(charter, facts, seat.settings)).decision in other_than:
             if seat.board.has_ended:
-                return False
+                return None
             if verdict.decision is Decision.REJECTED:
                 seat.voice.stand(Standing.STATE_REJECTED, "the hospital rejected the job")
             else:
-                how = f"the hospital must run: fedctl agent approve {digest[:16]}"
+                how = f"the hospital must run: fedctl agent approve {charter.digest.hex()[:16]}"
                 seat.voice.stand(Standing.STATE_AWAITING_APPROVAL, how)
             await asyncio.sleep(_DECISION_POLL_SECONDS)
-        seat.audit(
-            "joined",
-            charter=digest,
-            approved=verdict.grounds,
-            members=charter.fingerprints(),
-            dataVersion=facts.version,
-        )
-        return True
+        return verdict
 
     async def _load(self, charter: Charter, samples: Sequence[Sample]) -> Steps:
         seat, folder = self._seat, self._seat.folder

@@ -21,6 +21,7 @@ from fedsilo.secure_sum.errors import BadShare, OutOfRange, ProtocolViolation
 from fedsilo.secure_sum.journal import Journal
 from fedsilo.secure_sum.participant import Participant
 from fedsilo.secure_sum.plan import Kind, Step
+from fedsilo.tasks import alongside
 from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Posting, Standing
 from fedsilo.wire.connection import TurnedDown
@@ -53,21 +54,16 @@ class Steps:
         self._require_same_backbone()
         try:
             while True:
-                certificate, feed = board.certificate, board.feed
+                certificate, errands = board.certificate, board.errands
                 is_current = certificate is None or await self._reach(certificate)
                 if is_current and certificate:
                     await self._keep_if_final()
                 if board.has_ended:
                     return
-                async with asyncio.TaskGroup() as tasks:
-                    running = []
-                    if is_current:
-                        running.append(tasks.create_task(self._run_errands()))
-                    if is_current and feed:
-                        running.append(tasks.create_task(self._take_part(feed)))
-                    await board.until_other_than(certificate, feed)
-                    for task in running:
-                        task.cancel()
+                if is_current:
+                    held = (self._seat, self._charter, self._checkpoint, self._work)
+                    async with alongside(deliveries.run_errands(*held, errands)):
+                        await self._join_attempts(certificate)
         finally:
             self._drop_contribution()
 
@@ -115,20 +111,21 @@ class Steps:
             scores = self._work.own_scores(self._checkpoint)
             write_file(self._seat.folder.own_scores, json.dumps(scores).encode())
 
-    async def _run_errands(self) -> None:
-        await deliveries.run_errands(self._seat, self._charter, self._checkpoint, self._work)
+    async def _join_attempts(self, certificate: pb.Certificate | None) -> None:
+        """Returns when the step is over."""
+        board = self._seat.board
+        while board.certificate is certificate and not board.has_ended:
+            feed = board.feed
+            async with alongside(*([self._take_part(feed)] if feed else [])):
+                await board.until_other_than(certificate, feed)
 
     async def _take_part(self, feed: Feed) -> None:
         seat, answer = self._seat, pb.AttemptPosting(attempt=feed.opening.attempt)
         try:
             step = self._allowed(feed.opening.step)
-            journal = seat.folder.read_journal() or Journal.lost()
-            if journal.is_lost:
-                seat.folder.write_journal(journal := journal.seeing(step.number))
-            if journal.bars(step.number):
-                # No later attempt at this step will do either, which the aggregator must know.
-                lost = pb.AttemptPosting(attempt=answer.attempt, abstention="it lost its journal")
-                await seat.client.post(Posting(attempt=lost))
+            journal = seat.folder.read_journal().under(
+                self._charter.members[seat.signer.name].journal
+            )
             layout = self._checkpoint.plan(self._charter.terms).layout(step)
             attempt = Attempt(self._charter, feed.opening, layout, self._checkpoint.base)
             participant = Participant(attempt, seat.signer, journal)
@@ -161,7 +158,7 @@ class Steps:
         kept = await asyncio.to_thread(seat.folder.read_contribution, step.number, checkpoint.base)
         if kept is not None:
             return kept
-        if journal.has_unlocked(step.number, seat.signer.name):
+        if journal.shared == step.number:
             # Two sums that differ only in this silo's values would give those away.
             raise OutOfRange("it lost the values that it added to this step")
 

@@ -5,6 +5,7 @@ from fedsilo.audit import AuditLog, verified_entries
 from fedsilo.data.check import check_data
 from fedsilo.data.errors import DataError
 from fedsilo.data.exclusion import read_exclusion
+from fedsilo.data.manifest import write_manifest
 from fedsilo.data.source import DataSource
 from fedsilo.errors import FedsiloError
 from fedsilo.metrics.counts import count_predictions
@@ -114,6 +115,7 @@ def test_any_change_to_what_was_approved_voids_it(tmp_path):
         ({"peers": ["0000-" * 7 + "0000"]}, {}, "silo-001, silo-002, silo-003 are not known"),
         ({"leastThreshold": 4}, {}, "threshold is 3"),
         ({"leastPatients": 21}, {}, "20 training patients"),
+        ({}, {"evaluation": {"fewestPatients": 1}}, "scores of 1 patients"),
         ({}, {"release": "everyRound"}, "every round"),
     ],
 )
@@ -151,6 +153,11 @@ def test_an_exclusion_list_as_people_type_it(tmp_path, slides, typed):
     listed.write_text(typed.format(a=patients[0].upper(), b=patients[5]), newline="")
     kept = read_exclusion(listed, source, None).apply(samples)
     assert {sample.patient for sample in kept} == {*patients} - {patients[0], patients[5]}
+    # A running job still lists patients whose rows the hospital has deleted.
+    write_manifest(tmp_path / "now.csv", kept)
+    assert (
+        read_exclusion(listed, DataSource(path=tmp_path / "now.csv"), None).apply(samples) == kept
+    )
     listed.write_text(patients[0], encoding="utf-16")
     with pytest.raises(DataError, match="UTF-8"):
         read_exclusion(listed, source, None)

@@ -28,11 +28,13 @@ def secret(site, name):
     return kinds.secret_files(site.api.find(kinds.SECRET, name) or {})
 
 
-def test_the_ca_outlives_everything_and_is_never_replaced_in_silence(own):
+def test_the_ca_outlives_everything_and_is_never_replaced_in_silence(own, tmp_path):
     own.start_operator()
     own.start_hub()
     ((hospital, credentials),) = enrol(own, "loyal", 1)
     authority = secret(own, "fedsilo-ca")
+    backup = tmp_path / "fedsilo-ca.yaml"
+    backup.write_text(own.kubectl("get", "secret", "fedsilo-ca", "-o", "yaml").stdout)
     own.kubectl("delete", "secret", "fedsilo-ca")
     assert eventually(lambda: secret(own, "fedsilo-ca")) == authority
 
@@ -55,6 +57,12 @@ def test_the_ca_outlives_everything_and_is_never_replaced_in_silence(own):
     assert own.operator.process.wait(60) == 1
     assert "trust only that CA: loyal-0" in own.operator.log
     assert not secret(own, "fedsilo-ca")
+
+    own.kubectl("create", "-f", str(backup))
+    own.start_operator()
+    assert asyncio.run(hospital.certify(renewed)).ca == authority["ca.crt"]
+    own.operator.kill()
+    own.kubectl("delete", "secret", "fedsilo-ca")
 
     own.fedctl("silo", "revoke", "loyal-0")
     assert "not finished revoking" in own.fedctl("silo", "invite", "loyal-0", check=False).stderr

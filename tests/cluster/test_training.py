@@ -18,6 +18,7 @@ from cluster.installation import (
     run,
 )
 from cluster.pod_runner import PodRunner
+from fedsilo.audit import verified_entries
 from fedsilo.cluster import kinds
 from fedsilo.data.synthetic import generate_images
 from fedsilo.errors import FedsiloError
@@ -175,6 +176,7 @@ def test_a_namesake_starts_from_the_deleted_jobs_model_and_spares_it(live, first
     live.store.pull(earlier, tmp_path)
     result = json.loads((tmp_path / "result.json").read_text())
     assert result["scores"]["federated"]["accuracy"] == first["end"].test["accuracy"]
+    assert list(verified_entries(tmp_path / "audit.jsonl"))[-1]["event"] == "model-received"
     assert r"A \<b\>test\</b\> \| of \*text\*." in (tmp_path / "MODEL_CARD.md").read_text()
     data = live.folder / "north" / "manifest.csv"
     scores = run(BIN / "fedctl", "evaluate", tmp_path, "--data", data, "-o", "json").stdout

@@ -6,7 +6,7 @@ import signal
 import subprocess
 import sys
 import time
-from itertools import combinations
+from itertools import combinations, product
 from pathlib import Path
 
 import psutil
@@ -151,6 +151,30 @@ def test_starting_from_an_earlier_model_with_named_silos_and_a_test_set(finished
         for o in (finished[0], tmp_path / "out")
     ]
     assert torch.equal(models[0].bn1.running_var, models[1].bn1.running_var)
+
+
+def test_silos_with_different_classes_map_them_by_name(tmp_path):
+    colours = {"a": (250, 0, 0), "b": (0, 250, 0), "c": (0, 0, 250)}
+    folders = {"one": ["A", "b"], "two": ["b", "C", ".thumbnails"], "three": ["c", "a"]}
+    for number, (silo, names) in enumerate(folders.items()):
+        for name, shade in product(names, range(20)):
+            (tmp_path / silo / name).mkdir(parents=True, exist_ok=True)
+            picture = Image.new("RGB", (32 + number, 32 + shade), colours.get(name.lower(), 0))
+            picture.save(tmp_path / silo / name / f"{shade}.png")
+    (tmp_path / "one/other").mkdir()
+    Image.new("RGB", (32, 32)).save(tmp_path / "one/other/1.png")
+    options = [word for silo in folders for word in ("--silo", f"{silo}={tmp_path / silo}")]
+    spec = {
+        "model": TINY | {"train": "head"},
+        "rounds": 10,
+        "training": {"localEpochs": 5, "learningRate": 0.05},
+    }
+    result, said = simulate(
+        job_file(tmp_path, classes=["c", "a", "b"], **spec), tmp_path / "out", *options
+    )
+    assert "unknown-label (1)" in said
+    assert result["classCounts"] == {"c": 28, "a": 28, "b": 28}
+    assert result["scores"]["federated"]["confusion"] == [[8, 0, 0], [0, 8, 0], [0, 0, 8]]
 
 
 def test_a_test_set_or_two_silos_that_share_patients_are_refused(slides):

@@ -5,11 +5,11 @@ import pytest
 from typer.testing import CliRunner
 
 from data.pictures import manifest, picture, pictures
-from fedsilo_cli.data import app
+from fedsilo_cli.main import app
 
 
 def run(*arguments):
-    return CliRunner().invoke(app, [str(argument) for argument in arguments])
+    return CliRunner().invoke(app, ["data", *map(str, arguments)])
 
 
 def test_generated_data_passes_the_check(tmp_path):

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from safetensors.numpy import save_file
 
+from fedsilo.secure_sum import snapshot
 from fedsilo.secure_sum.envelope import SealingKey
 from fedsilo.secure_sum.plan import Kind
 from fedsilo.v1 import secure_sum_pb2 as pb
@@ -139,6 +140,12 @@ def blow_up(round_number, value):
         if (step.kind, step.round) == (Kind.ROUND, round_number):
             values["fc.weight"][0, 0] = value
         return values
+
+
+def spoil_snapshots():
+    @wrap(snapshot, "seal_snapshot")
+    def _(original, charter, request, pieces):
+        return original(charter, request, (piece[:-1] + b"!" for piece in pieces))
 
 
 def untrained_weights():

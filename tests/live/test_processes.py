@@ -2,7 +2,10 @@
 
 import shutil
 
+import numpy as np
 import pytest
+
+from fedsilo_agent.folder import JobFolder
 
 ROUND_2 = 3
 
@@ -99,7 +102,7 @@ def test_a_silo_that_lost_its_job_folder_sits_out_the_open_step(federation):
 
 
 def test_a_silo_restored_from_a_backup_of_its_identity_keeps_its_fingerprint(federation):
-    live = federation(absence=60)
+    live = federation(absence=60, job={"rounds": 4})
     gate = live.hold("silo-1", 1)
     live.start_all().wait_at(gate)
     state, backup = live.workspace.silo("silo-2"), live.folder / "backup"
@@ -109,7 +112,7 @@ def test_a_silo_restored_from_a_backup_of_its_identity_keeps_its_fingerprint(fed
     shutil.rmtree(state)
     live.configure("silo-2", state=backup, invitation=None, datasets={"slides": {"path": data}})
     live.start("silo-2")
-    live.wait(lambda: "left an attempt" in live.log("silo-2"))
+    live.wait(lambda: "finished census" in live.log("silo-2").rpartition("This is")[2])
     gate.touch()
     assert live.finish()["rounds"][-1]["contributors"] == live.names
     assert live.log("silo-2").count(live.progress.silos[1].fingerprint) == 2
@@ -122,3 +125,36 @@ def test_two_agents_cannot_share_a_journal(federation):
     live.start("silo-1")
     with pytest.raises(Exception, match="Another fedsilo process is using"):
         live.running["silo-1"].hear()
+
+
+def test_a_silo_that_lost_its_update_does_not_add_another_to_the_same_step(federation):
+    live = federation(5, absence=60)
+    live.hooks["aggregator"].append(("die_at_stage", "agree", ROUND_2))
+    live.start_all().wait(lambda: live.is_dead("aggregator"))
+    live.kill("silo-2")
+    next(live.job_folder("silo-2").path.glob("contribution-3-*")).unlink()
+    live.start("aggregator")
+    live.start("silo-2")
+    assert ["silo-2" in done["contributors"] for done in live.finish()["rounds"]] == [
+        True,
+        False,
+        True,
+    ]
+    live.assert_sound()
+
+
+def test_a_peer_that_sends_a_bad_snapshot_is_passed_over(federation):
+    live = federation(job={"rounds": 2})
+    live.hooks["silo-1"].append(("spoil_snapshots",))
+    live.hooks["silo-4"].append(("at_posting", "sealing_key", 1, "garble"))
+    assert live.start_all().finish()["rounds"][1]["contributors"] == live.names
+    assert "a snapshot failed" in live.audit("silo-4", "refused")[-1]["reason"]
+
+
+def test_what_is_left_of_a_job_that_is_over_is_cleared_away(federation):
+    live = federation().start_coordinator()
+    old = JobFolder(live.workspace.silo("silo-1"), "deleted-job")
+    old.write_contribution(1, b"", {"weights": np.ones(3)})
+    live.start("silo-1")
+    live.wait(lambda: not any(old.path.glob("contribution-*")))
+    assert old.has_ended

@@ -118,3 +118,19 @@ def test_a_key_encrypts_one_message():
     table = table_of(3).run(until=Stage.AGREE)
     with pytest.raises(AssertionError):
         table.silos["silo-000"].encrypt(table.values["silo-000"])
+
+
+def test_a_late_upload_stage_makes_way_for_a_silo_that_came_back():
+    table = table_of(4)
+    del table.values["silo-000"]
+    table.run(leaving={Stage.OPEN: ["silo-003"]})
+    table.tally.advance(table.present, late=True)
+    assert table.tally.stage is Stage.UPLOAD
+    table.tally.advance(set(table.silos), late=True)
+    assert table.tally.failure == "silo-000 did not finish in time"
+
+
+def test_a_garbage_upload_cannot_keep_a_job_from_closing():
+    table = table_of(3, layout=()).run(until=Stage.AGREE)
+    table.uploads["silo-001"] = [piece[::-1] for piece in table.uploads["silo-001"]]
+    assert table.run().tally.stage is Stage.CERTIFIED

@@ -156,9 +156,32 @@ def test_an_attempt_or_a_step_replayed(step, number, reason):
         Participant(again, SIGNERS[0], journal)
 
 
-def test_a_silo_that_lost_its_journal_sits_out_the_open_step():
-    journal = Journal.lost().seeing(3).seeing(1)
-    assert [journal.bars(step) for step in (1, 3, 4)] == [True, True, False]
+def test_a_silo_that_lost_its_journal_believes_only_its_peers_about_the_open_step():
+    def sitting_out(journal, step, number, until):
+        values = make_values(NAMES[1:])
+        table = Table(
+            CHARTER, SIGNERS, values, step=step, number=number, journals={VICTIM: journal}
+        )
+        table.run(until=until)
+        kinds = [posting.WhichOneof("body") for posting in table.postings[VICTIM]]
+        assert kinds == ["sealing_key", "abstention", "refusal"][: len(kinds)]
+        return table.journals[VICTIM]
+
+    # The aggregator says that step 0 is open, and no peer joins it.
+    journal = sitting_out(Journal().under("the id in the charter"), 0, 1, Stage.UPLOAD)
+    assert journal.is_lost
+    for number in (2, 3):
+        journal = sitting_out(journal, 3, number, Stage.CERTIFIED)
+    following = table_at(Stage.CERTIFIED, step=4, number=4, journals={VICTIM: journal})
+    assert VICTIM in following.tally.contributors
+
+
+def test_a_step_cannot_be_reopened_after_a_look_at_a_later_one():
+    shared = table_at(Stage.AGREE, step=1, number=1).journals
+    assert shared[VICTIM].shared == 1
+    looked = table_at(Stage.UPLOAD, step=7, number=2, journals=shared).journals
+    with pytest.raises(ProtocolViolation, match="later step"):
+        table_at(Stage.UPLOAD, step=1, number=3, journals=looked)
 
 
 def test_skipping_the_agreement():

@@ -19,6 +19,7 @@ _SLIDE = re.compile(r"(\d+-\d+)[a-z]+")
 
 @dataclass(frozen=True)
 class Exclusion:
+    ids: frozenset[str]
     paths: frozenset[str]
     unmatched: tuple[str, ...]
     """Entries that are no patient here: a header, a remark, or a typing error."""
@@ -26,6 +27,8 @@ class Exclusion:
     def apply(self, samples: Sequence[Sample]) -> list[Sample]:
         """Ids that were joined into one patient go together."""
         patients = {sample.patient for sample in samples if sample.path in self.paths}
+        # By id as well, for a job that still lists a patient who is gone from the source.
+        patients |= {sample.patient for sample in samples if plain_id(sample.patient) in self.ids}
         return [sample for sample in samples if sample.patient not in patients]
 
 
@@ -42,11 +45,11 @@ def read_exclusion(path: Path, source: DataSource, classes: Sequence[str] | None
     if cells and not any(entry.patient for entry in entries):
         raise DataError(f"{source.path} has no patient ids, so nobody in {path} can be excluded.")
     known = {plain_id(entry.patient) for entry in entries} - {""}
-    meant = {cell: _readings(cell) & known for cell in cells}
-    excluded = set().union(*meant.values())
+    ids = frozenset(reading for cell in cells for reading in _readings(cell))
     return Exclusion(
-        frozenset(entry.path for entry in entries if plain_id(entry.patient) in excluded),
-        tuple(sorted(cell for cell in cells if not meant[cell])),
+        ids,
+        frozenset(entry.path for entry in entries if plain_id(entry.patient) in ids),
+        tuple(sorted(cell for cell in cells if not _readings(cell) & known)),
     )
 
 

@@ -52,9 +52,9 @@ def read_terms(job: pb.Job) -> Terms:
         raise ProtocolViolation("the job's terms are not JSON") from None
 
 
-def enlist(job: pb.Job, signer: envelope.Signer, weight: int) -> pb.Signed:
-    payload = pb.Enlistment(signing_key=signer.public_key, weight=weight).SerializeToString()
-    return signer.sign(job_digest(job), pb.Signed.KIND_ENLISTMENT, payload)
+def enlist(job: pb.Job, signer: envelope.Signer, weight: int, journal: str = "") -> pb.Signed:
+    claim = pb.Enlistment(signing_key=signer.public_key, weight=weight, journal=journal)
+    return signer.sign(job_digest(job), pb.Signed.KIND_ENLISTMENT, claim.SerializeToString())
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,7 @@ class Member:
     name: str
     signing_key: bytes
     weight: int
+    journal: str
 
     @classmethod
     def enlisted(cls, job: pb.Job, enlistment: pb.Signed) -> "Member":
@@ -71,7 +72,7 @@ class Member:
         envelope.verify(enlistment, claim.signing_key, job_digest(job), pb.Signed.KIND_ENLISTMENT)
         if not 1 <= claim.weight <= MOST_IMAGES:
             raise ProtocolViolation(f"{enlistment.sender} claims {claim.weight} training images")
-        return cls(enlistment.sender, claim.signing_key, claim.weight)
+        return cls(enlistment.sender, claim.signing_key, claim.weight, claim.journal)
 
     @property
     def fingerprint(self) -> str:
@@ -97,7 +98,7 @@ class Charter:
             job_digest(self.job),
             message.start_digest,
             self.quorum.threshold,
-            *(digest(member.name, member.signing_key, member.weight) for member in members),
+            *(digest(m.name, m.signing_key, m.weight, m.journal) for m in members),
         )
 
     def fingerprints(self) -> dict[str, str]:

@@ -17,6 +17,8 @@ SEALING_OVERHEAD = 1088 + 32 + 16
 
 _SUITE = hpke.Suite(hpke.KEM.MLKEM768_X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
 _X25519_BYTES = 32
+# These are passed on to every silo as they came, so padding could push a notice past its limit.
+_MOST_BYTES = {Signed.KIND_ENLISTMENT: 128, Signed.KIND_SNAPSHOT_REQUEST: 2048}
 
 
 def binding(context: bytes, kind: int, sender: str, receiver: str) -> bytes:
@@ -43,6 +45,8 @@ def verify(
     message: Signed, key: bytes, context: bytes, kind: Signed.Kind, receiver: str = ""
 ) -> None:
     """Check the signature against what the reader expects, not what the message claims."""
+    if len(message.payload) > _MOST_BYTES.get(kind, len(message.payload)):
+        raise ProtocolViolation(f"the {describe(kind)} of {message.sender} is padded")
     signed = digest(binding(context, kind, message.sender, receiver), message.payload)
     try:
         if (message.kind, message.receiver) != (kind, receiver):

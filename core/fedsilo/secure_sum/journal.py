@@ -1,7 +1,10 @@
 """What a silo must remember through a restart, so that no step is ever opened twice over."""
 
+import secrets
 from collections.abc import Sequence
 from typing import Literal
+
+from pydantic import Field
 
 from fedsilo.secure_sum.attempt import Attempt
 from fedsilo.secure_sum.errors import ProtocolViolation
@@ -18,41 +21,44 @@ class Journal(Typed):
     """One for each job. Steps only go forward, so the last unlock stands for all before it."""
 
     format_version: Literal[1] = 1
+    id: str = Field(default_factory=lambda: secrets.token_hex(16))
+    """Goes into the charter, so a journal that was made anew does not pass for the first."""
+
     attempt: int = 0
-    """The highest attempt that the silo joined."""
+    step: int = 0
+    """The last attempt that the silo joined, and its step."""
+
+    shared: int | None = None
+    """The last step for which shares of a key left. That step takes the same values ever after."""
 
     unlocked: Unlocked | None = None
     is_lost: bool = False
-    """The journal was lost, and no step has opened since."""
+    """The journal was lost, and no peers have shown yet which step is open."""
 
     first_step: int = 0
-    """No step before this one is joined."""
+    """The silo adds to, and unlocks, no step before this one."""
 
-    @classmethod
-    def lost(cls) -> "Journal":
-        return cls(is_lost=True)
+    def under(self, chartered_id: str) -> "Journal":
+        return self if self.id == chartered_id else Journal(id=chartered_id, is_lost=True)
 
     def seeing(self, step: int) -> "Journal":
         """A silo that lost its journal may have unlocked the open step, so it sits that one out."""
         return self._with(is_lost=False, first_step=step + 1) if self.is_lost else self
 
-    def bars(self, step: int) -> bool:
-        return self.is_lost or step < self.first_step
-
-    def has_unlocked(self, step: int, contributor: str) -> bool:
-        entry = self.unlocked
-        return entry is not None and entry.step == step and contributor in entry.contributors
+    def bars(self, attempt: Attempt) -> bool:
+        return attempt.holds_data and (self.is_lost or attempt.step < self.first_step)
 
     def joining(self, attempt: Attempt) -> "Journal":
-        if self.bars(attempt.step):
-            raise ProtocolViolation("this silo lost its journal, and sits out the open step")
         if attempt.number <= self.attempt:
             raise ProtocolViolation(
                 "the attempt is not new: a replay, or this silo restarted in it"
             )
-        if self.unlocked and attempt.step < self.unlocked.step:
-            raise ProtocolViolation("a later step is unlocked already")
-        return self._with(attempt=attempt.number)
+        if attempt.step < self.step:
+            raise ProtocolViolation("a later step has been opened already")
+        return self._with(attempt=attempt.number, step=attempt.step)
+
+    def sharing(self, attempt: Attempt) -> "Journal":
+        return self._with(shared=attempt.step) if attempt.holds_data else self
 
     def unlocking(self, attempt: Attempt, contributors: Sequence[str]) -> "Journal":
         entry = Unlocked(

@@ -17,6 +17,7 @@ from fedsilo.v1 import secure_sum_pb2 as pb
 
 # The aggregator's notices, in the only order in which they may come.
 _ORDER = ("roster", "proposal", "votes", "unlocks")
+_LOST = "this silo lost its journal, and sits out the step that was open"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,8 @@ class Participant:
         self._charter = attempt.charter
         self._signer = signer
         self._journal = journal.joining(attempt)
+        # It still joins: shares sealed to its new key prove which step its peers are at.
+        self.sits_out = journal.bars(attempt)
         self._sealing_key = envelope.SealingKey()
         self._heard: list[pb.AttemptNotice] = []
         self._refused = False
@@ -51,11 +54,14 @@ class Participant:
         key = self._signer.sign(
             self.attempt.id, pb.Signed.KIND_SEALING_KEY, self._sealing_key.public
         )
-        return [self._journal, pb.AttemptPosting(attempt=self.attempt.number, sealing_key=key)]
+        postings = [pb.AttemptPosting(attempt=self.attempt.number, sealing_key=key)]
+        if self.sits_out:
+            postings.append(pb.AttemptPosting(attempt=self.attempt.number, abstention=_LOST))
+        return [self._journal, *postings]
 
     def encrypt(self, values: Tensors) -> Iterator[bytes]:
         """Two messages under one key would give away their difference, so this works once."""
-        assert not self._has_encrypted
+        assert not self._has_encrypted and not self.sits_out
         self._has_encrypted = True
         message = self.attempt.codec.encode(values, self._signer.name)
         self._key = cipher.new_key()
@@ -77,7 +83,10 @@ class Participant:
             raise
 
     def decrypt(self, pieces: Iterable[bytes]) -> Totals:
+        """A sum of nothing is not read, so that no bad upload can keep the job from closing."""
         assert self._summed_key is not None
+        if not self.attempt.holds_data:
+            return Totals(self.attempt.codec, np.empty(0, np.int32), self.contributors)
         total = cipher.decrypt(pieces, self.attempt.codec.size, self._summed_key, self.attempt.seed)
         return self.attempt.codec.decode(total, self.contributors)
 
@@ -121,7 +130,11 @@ class Participant:
         self._key = None
         sealed = self._seal(pb.Signed.KIND_SHARE, {name: shares[numbers[name]] for name in numbers})
         contribution = pb.Contribution(shares=sealed, upload_digest=self._upload_digest)
-        return [pb.AttemptPosting(attempt=self.attempt.number, contribution=contribution)]
+        self._journal = self._journal.sharing(self.attempt)
+        return [
+            self._journal,
+            pb.AttemptPosting(attempt=self.attempt.number, contribution=contribution),
+        ]
 
     def _vote(self, proposal: pb.Proposal) -> list[Action]:
         contributors = list(proposal.contributors)
@@ -130,6 +143,10 @@ class Participant:
             raise ProtocolViolation("the contributors are not those whose shares came")
         if objection := self._charter.objection(contributors):
             raise ProtocolViolation(objection)
+        if self.sits_out:
+            self._refused = True
+            refusal = pb.AttemptPosting(attempt=self.attempt.number, refusal=_LOST)
+            return [self._journal.seeing(self.attempt.step), refusal]
         # Checked before the vote, and written down only before the unlock.
         self._journal = self._journal.unlocking(self.attempt, contributors)
         self.contributors = contributors

@@ -198,6 +198,9 @@ class Tally:
                 proposal = pb.Proposal(contributors=self.contributors, shares=shares)
                 notices[holder] = pb.AttemptNotice(proposal=proposal)
             self._tell(Stage.AGREE, notices)
+        elif late and (self._pinned or here - self._keys.keys()):
+            # Silos that came back after the roster closed can join a new attempt.
+            self._end(Stage.FAILED, f"{', '.join(sorted(coming))} did not finish in time")
 
     def _has_threshold(self, done: Collection[str], here: Set[str], late: bool) -> bool:
         coming = 0 if late else len(here & set(self.awaited()))

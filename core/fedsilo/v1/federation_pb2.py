@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from fedsilo.v1 import secure_sum_pb2 as fedsilo_dot_v1_dot_secure__sum__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x66\x65\x64silo/v1/federation.proto\x12\nfedsilo.v1\x1a\x1b\x66\x65\x64silo/v1/secure_sum.proto\"\x07\n\x05\x45mpty\"I\n\x12\x43\x65rtificateRequest\x12\x0b\n\x03\x63sr\x18\x01 \x01(\x0c\x12\x13\n\x0bsigning_key\x18\x02 \x01(\x0c\x12\x11\n\tsignature\x18\x03 \x01(\x0c\" \n\x11IssuedCertificate\x12\x0b\n\x03pem\x18\x01 \x01(\x0c\"!\n\x05Hello\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\"\x1d\n\x08Greeting\x12\x11\n\tunix_time\x18\x01 \x01(\x01\"\'\n\x06Offers\x12\x1d\n\x04jobs\x18\x01 \x03(\x0b\x32\x0f.fedsilo.v1.Job\"$\n\x04\x42lob\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\"5\n\x05\x43hunk\x12\x1e\n\x04\x62lob\x18\x01 \x01(\x0b\x32\x10.fedsilo.v1.Blob\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\xec\x02\n\x06Notice\x12&\n\x07\x63harter\x18\x01 \x01(\x0b\x32\x13.fedsilo.v1.CharterH\x00\x12.\n\x0b\x63\x65rtificate\x18\x02 \x01(\x0b\x32\x17.fedsilo.v1.CertificateH\x00\x12&\n\x07opening\x18\x03 \x01(\x0b\x32\x13.fedsilo.v1.OpeningH\x00\x12,\n\x07\x61ttempt\x18\x04 \x01(\x0b\x32\x19.fedsilo.v1.AttemptNoticeH\x00\x12-\n\x0fsnapshot_wanted\x18\x05 \x01(\x0b\x32\x12.fedsilo.v1.SignedH\x00\x12\x18\n\x0esnapshot_ready\x18\x06 \x01(\tH\x00\x12\x16\n\x0cmodel_wanted\x18\x07 \x01(\rH\x00\x12\"\n\x05\x65nded\x18\x08 \x01(\x0b\x32\x11.fedsilo.v1.EmptyH\x00\x12\'\n\nup_to_date\x18\t \x01(\x0b\x32\x11.fedsilo.v1.EmptyH\x00\x42\x06\n\x04\x62ody\"\xd9\x01\n\x07Posting\x12(\n\nenlistment\x18\x01 \x01(\x0b\x32\x12.fedsilo.v1.SignedH\x00\x12(\n\x08standing\x18\x02 \x01(\x0b\x32\x14.fedsilo.v1.StandingH\x00\x12-\n\x07\x61ttempt\x18\x03 \x01(\x0b\x32\x1a.fedsilo.v1.AttemptPostingH\x00\x12.\n\x10snapshot_request\x18\x04 \x01(\x0b\x32\x12.fedsilo.v1.SignedH\x00\x12\x13\n\tdelivered\x18\x05 \x01(\tH\x00\x42\x06\n\x04\x62ody\"\xf3\x01\n\x08Standing\x12)\n\x05state\x18\x01 \x01(\x0e\x32\x1a.fedsilo.v1.Standing.State\x12\x0f\n\x07message\x18\x02 \x01(\t\"\xaa\x01\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTATE_PREPARING\x10\x01\x12\x1b\n\x17STATE_AWAITING_APPROVAL\x10\x02\x12\x10\n\x0cSTATE_QUEUED\x10\x03\x12\x0f\n\x0bSTATE_READY\x10\x04\x12\x11\n\rSTATE_BLOCKED\x10\x05\x12\x12\n\x0eSTATE_REJECTED\x10\x06\x12\x0e\n\nSTATE_DONE\x10\x07\"\x18\n\x08Progress\x12\x0c\n\x04json\x18\x01 \x01(\x0c\x32\\\n\x10\x45nrolmentService\x12H\n\x07\x43\x65rtify\x12\x1e.fedsilo.v1.CertificateRequest\x1a\x1d.fedsilo.v1.IssuedCertificate2v\n\nHubService\x12\x36\n\x0bWatchOffers\x12\x11.fedsilo.v1.Hello\x1a\x12.fedsilo.v1.Offers0\x01\x12\x30\n\x05Greet\x12\x11.fedsilo.v1.Hello\x1a\x14.fedsilo.v1.Greeting2\x88\x02\n\nJobService\x12\x31\n\x06\x46ollow\x12\x11.fedsilo.v1.Empty\x1a\x12.fedsilo.v1.Notice0\x01\x12.\n\x04Post\x12\x13.fedsilo.v1.Posting\x1a\x11.fedsilo.v1.Empty\x12\x32\n\x0cUploadOffset\x12\x10.fedsilo.v1.Blob\x1a\x10.fedsilo.v1.Blob\x12\x30\n\x06Upload\x12\x11.fedsilo.v1.Chunk\x1a\x11.fedsilo.v1.Empty(\x01\x12\x31\n\x08\x44ownload\x12\x10.fedsilo.v1.Blob\x1a\x11.fedsilo.v1.Chunk0\x01\x32\xb2\x01\n\x12\x43oordinatorService\x12:\n\rWatchProgress\x12\x11.fedsilo.v1.Empty\x1a\x14.fedsilo.v1.Progress0\x01\x12.\n\x05\x46\x65tch\x12\x10.fedsilo.v1.Blob\x1a\x11.fedsilo.v1.Chunk0\x01\x12\x30\n\x06Supply\x12\x11.fedsilo.v1.Chunk\x1a\x11.fedsilo.v1.Empty(\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x66\x65\x64silo/v1/federation.proto\x12\nfedsilo.v1\x1a\x1b\x66\x65\x64silo/v1/secure_sum.proto\"\x07\n\x05\x45mpty\"I\n\x12\x43\x65rtificateRequest\x12\x0b\n\x03\x63sr\x18\x01 \x01(\x0c\x12\x13\n\x0bsigning_key\x18\x02 \x01(\x0c\x12\x11\n\tsignature\x18\x03 \x01(\x0c\" \n\x11IssuedCertificate\x12\x0b\n\x03pem\x18\x01 \x01(\x0c\"!\n\x05Hello\x12\x18\n\x10protocol_version\x18\x01 \x01(\r\"\x1d\n\x08Greeting\x12\x11\n\tunix_time\x18\x01 \x01(\x01\"7\n\x06Offers\x12\x1d\n\x04jobs\x18\x01 \x03(\x0b\x32\x0f.fedsilo.v1.Job\x12\x0e\n\x06paused\x18\x02 \x03(\t\"$\n\x04\x42lob\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06offset\x18\x02 \x01(\x04\"5\n\x05\x43hunk\x12\x1e\n\x04\x62lob\x18\x01 \x01(\x0b\x32\x10.fedsilo.v1.Blob\x12\x0c\n\x04\x64\x61ta\x18\x02 \x01(\x0c\"\xec\x02\n\x06Notice\x12&\n\x07\x63harter\x18\x01 \x01(\x0b\x32\x13.fedsilo.v1.CharterH\x00\x12.\n\x0b\x63\x65rtificate\x18\x02 \x01(\x0b\x32\x17.fedsilo.v1.CertificateH\x00\x12&\n\x07opening\x18\x03 \x01(\x0b\x32\x13.fedsilo.v1.OpeningH\x00\x12,\n\x07\x61ttempt\x18\x04 \x01(\x0b\x32\x19.fedsilo.v1.AttemptNoticeH\x00\x12-\n\x0fsnapshot_wanted\x18\x05 \x01(\x0b\x32\x12.fedsilo.v1.SignedH\x00\x12\x18\n\x0esnapshot_ready\x18\x06 \x01(\tH\x00\x12\x16\n\x0cmodel_wanted\x18\x07 \x01(\rH\x00\x12\"\n\x05\x65nded\x18\x08 \x01(\x0b\x32\x11.fedsilo.v1.EmptyH\x00\x12\'\n\nup_to_date\x18\t \x01(\x0b\x32\x11.fedsilo.v1.EmptyH\x00\x42\x06\n\x04\x62ody\"\xd9\x01\n\x07Posting\x12(\n\nenlistment\x18\x01 \x01(\x0b\x32\x12.fedsilo.v1.SignedH\x00\x12(\n\x08standing\x18\x02 \x01(\x0b\x32\x14.fedsilo.v1.StandingH\x00\x12-\n\x07\x61ttempt\x18\x03 \x01(\x0b\x32\x1a.fedsilo.v1.AttemptPostingH\x00\x12.\n\x10snapshot_request\x18\x04 \x01(\x0b\x32\x12.fedsilo.v1.SignedH\x00\x12\x13\n\tdelivered\x18\x05 \x01(\tH\x00\x42\x06\n\x04\x62ody\"\xf3\x01\n\x08Standing\x12)\n\x05state\x18\x01 \x01(\x0e\x32\x1a.fedsilo.v1.Standing.State\x12\x0f\n\x07message\x18\x02 \x01(\t\"\xaa\x01\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x13\n\x0fSTATE_PREPARING\x10\x01\x12\x1b\n\x17STATE_AWAITING_APPROVAL\x10\x02\x12\x10\n\x0cSTATE_QUEUED\x10\x03\x12\x0f\n\x0bSTATE_READY\x10\x04\x12\x11\n\rSTATE_BLOCKED\x10\x05\x12\x12\n\x0eSTATE_REJECTED\x10\x06\x12\x0e\n\nSTATE_DONE\x10\x07\"\x18\n\x08Progress\x12\x0c\n\x04json\x18\x01 \x01(\x0c\x32\\\n\x10\x45nrolmentService\x12H\n\x07\x43\x65rtify\x12\x1e.fedsilo.v1.CertificateRequest\x1a\x1d.fedsilo.v1.IssuedCertificate2v\n\nHubService\x12\x36\n\x0bWatchOffers\x12\x11.fedsilo.v1.Hello\x1a\x12.fedsilo.v1.Offers0\x01\x12\x30\n\x05Greet\x12\x11.fedsilo.v1.Hello\x1a\x14.fedsilo.v1.Greeting2\x88\x02\n\nJobService\x12\x31\n\x06\x46ollow\x12\x11.fedsilo.v1.Empty\x1a\x12.fedsilo.v1.Notice0\x01\x12.\n\x04Post\x12\x13.fedsilo.v1.Posting\x1a\x11.fedsilo.v1.Empty\x12\x32\n\x0cUploadOffset\x12\x10.fedsilo.v1.Blob\x1a\x10.fedsilo.v1.Blob\x12\x30\n\x06Upload\x12\x11.fedsilo.v1.Chunk\x1a\x11.fedsilo.v1.Empty(\x01\x12\x31\n\x08\x44ownload\x12\x10.fedsilo.v1.Blob\x1a\x11.fedsilo.v1.Chunk0\x01\x32\xb2\x01\n\x12\x43oordinatorService\x12:\n\rWatchProgress\x12\x11.fedsilo.v1.Empty\x1a\x14.fedsilo.v1.Progress0\x01\x12.\n\x05\x46\x65tch\x12\x10.fedsilo.v1.Blob\x1a\x11.fedsilo.v1.Chunk0\x01\x12\x30\n\x06Supply\x12\x11.fedsilo.v1.Chunk\x1a\x11.fedsilo.v1.Empty(\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -43,27 +43,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GREETING']._serialized_start=225
   _globals['_GREETING']._serialized_end=254
   _globals['_OFFERS']._serialized_start=256
-  _globals['_OFFERS']._serialized_end=295
-  _globals['_BLOB']._serialized_start=297
-  _globals['_BLOB']._serialized_end=333
-  _globals['_CHUNK']._serialized_start=335
-  _globals['_CHUNK']._serialized_end=388
-  _globals['_NOTICE']._serialized_start=391
-  _globals['_NOTICE']._serialized_end=755
-  _globals['_POSTING']._serialized_start=758
-  _globals['_POSTING']._serialized_end=975
-  _globals['_STANDING']._serialized_start=978
-  _globals['_STANDING']._serialized_end=1221
-  _globals['_STANDING_STATE']._serialized_start=1051
-  _globals['_STANDING_STATE']._serialized_end=1221
-  _globals['_PROGRESS']._serialized_start=1223
-  _globals['_PROGRESS']._serialized_end=1247
-  _globals['_ENROLMENTSERVICE']._serialized_start=1249
-  _globals['_ENROLMENTSERVICE']._serialized_end=1341
-  _globals['_HUBSERVICE']._serialized_start=1343
-  _globals['_HUBSERVICE']._serialized_end=1461
-  _globals['_JOBSERVICE']._serialized_start=1464
-  _globals['_JOBSERVICE']._serialized_end=1728
-  _globals['_COORDINATORSERVICE']._serialized_start=1731
-  _globals['_COORDINATORSERVICE']._serialized_end=1909
+  _globals['_OFFERS']._serialized_end=311
+  _globals['_BLOB']._serialized_start=313
+  _globals['_BLOB']._serialized_end=349
+  _globals['_CHUNK']._serialized_start=351
+  _globals['_CHUNK']._serialized_end=404
+  _globals['_NOTICE']._serialized_start=407
+  _globals['_NOTICE']._serialized_end=771
+  _globals['_POSTING']._serialized_start=774
+  _globals['_POSTING']._serialized_end=991
+  _globals['_STANDING']._serialized_start=994
+  _globals['_STANDING']._serialized_end=1237
+  _globals['_STANDING_STATE']._serialized_start=1067
+  _globals['_STANDING_STATE']._serialized_end=1237
+  _globals['_PROGRESS']._serialized_start=1239
+  _globals['_PROGRESS']._serialized_end=1263
+  _globals['_ENROLMENTSERVICE']._serialized_start=1265
+  _globals['_ENROLMENTSERVICE']._serialized_end=1357
+  _globals['_HUBSERVICE']._serialized_start=1359
+  _globals['_HUBSERVICE']._serialized_end=1477
+  _globals['_JOBSERVICE']._serialized_start=1480
+  _globals['_JOBSERVICE']._serialized_end=1744
+  _globals['_COORDINATORSERVICE']._serialized_start=1747
+  _globals['_COORDINATORSERVICE']._serialized_end=1925
 # @@protoc_insertion_point(module_scope)

@@ -41,10 +41,12 @@ class Greeting(_message.Message):
     def __init__(self, unix_time: _Optional[float] = ...) -> None: ...
 
 class Offers(_message.Message):
-    __slots__ = ("jobs",)
+    __slots__ = ("jobs", "paused")
     JOBS_FIELD_NUMBER: _ClassVar[int]
+    PAUSED_FIELD_NUMBER: _ClassVar[int]
     jobs: _containers.RepeatedCompositeFieldContainer[_secure_sum_pb2.Job]
-    def __init__(self, jobs: _Optional[_Iterable[_Union[_secure_sum_pb2.Job, _Mapping]]] = ...) -> None: ...
+    paused: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, jobs: _Optional[_Iterable[_Union[_secure_sum_pb2.Job, _Mapping]]] = ..., paused: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Blob(_message.Message):
     __slots__ = ("name", "offset")

@@ -56,12 +56,14 @@ class Job(_message.Message):
     def __init__(self, uid: _Optional[str] = ..., name: _Optional[str] = ..., terms: _Optional[bytes] = ...) -> None: ...
 
 class Enlistment(_message.Message):
-    __slots__ = ("signing_key", "weight")
+    __slots__ = ("signing_key", "weight", "journal")
     SIGNING_KEY_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
+    JOURNAL_FIELD_NUMBER: _ClassVar[int]
     signing_key: bytes
     weight: int
-    def __init__(self, signing_key: _Optional[bytes] = ..., weight: _Optional[int] = ...) -> None: ...
+    journal: str
+    def __init__(self, signing_key: _Optional[bytes] = ..., weight: _Optional[int] = ..., journal: _Optional[str] = ...) -> None: ...
 
 class Charter(_message.Message):
     __slots__ = ("job", "enlistments", "start_digest")

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, count
 from pathlib import Path
 
 from fedsilo.data.check import find_overlap
@@ -66,7 +67,7 @@ def _named(groups: Silos) -> Silos:
     for site, samples in groups.items():
         plain = unicodedata.normalize("NFKD", site).encode("ascii", "ignore").decode().lower()
         stem = re.sub("[^a-z0-9]+", "-", plain)[:56].strip("-") or "silo"
-        name = stem if stem not in silos else f"{stem}-{len(silos) + 1}"
+        name = next(n for n in chain([stem], (f"{stem}-{i}" for i in count(2))) if n not in silos)
         if not any(sample.split is Split.TRAIN and sample.label for sample in samples):
             raise DataError(f"The silo {site} has no labelled training image.")
         silos[name] = samples

@@ -1,0 +1,33 @@
+import pytest
+
+from fedsilo.secure_sum.charter import enlist, job_digest
+from fedsilo.secure_sum.errors import ProtocolViolation
+from fedsilo.v1 import secure_sum_pb2 as pb
+from fedsilo.v1.federation_pb2 import Posting, Standing
+from secure_sum.schedules import World, use_cheap_cryptography
+
+# An unknown field of 1,000 bytes.
+PADDING = b"\x7a\xe8\x07" + bytes(1000)
+
+
+@pytest.fixture
+def world(monkeypatch):
+    use_cheap_cryptography(monkeypatch)
+    return World(1)
+
+
+def test_padding_is_not_passed_on(world):
+    conductor, signer = world.conductor, world.silos[0].signer
+    plain = enlist(conductor.job, signer, 10)
+    padded = pb.Signed.FromString(plain.SerializeToString() + PADDING)
+    conductor.post(signer.name, Posting(enlistment=padded))
+    assert conductor.enlistments[signer.name].ByteSize() == plain.ByteSize()
+    inside = signer.sign(job_digest(conductor.job), plain.kind, plain.payload + PADDING)
+    with pytest.raises(ProtocolViolation, match="padded"):
+        conductor.post(signer.name, Posting(enlistment=inside))
+
+
+def test_a_silo_cannot_fill_the_audit_log(world):
+    for state in [Standing.STATE_READY, Standing.STATE_REJECTED] * 500:
+        world.conductor.post("silo-0", Posting(standing=Standing(state=state)))
+    assert len(world.conductor.events) == 100
