@@ -65,7 +65,9 @@ def main() -> None:
                 timing = f"{seconds:.1f} s, one plain pass {plain:.1f} s"
             shown = ", ".join(f"{run} {accuracy[run]:.1%}" for run in RUNS)
             print(f"seed {seed}: {shown}; {timing}", flush=True)
-    print("mean accuracy:", ", ".join(f"{r} {fmean(a[r] for a in accuracies):.1%}" for r in RUNS))
+    for seeds in sorted({min(5, arguments.seeds), arguments.seeds}):
+        means = (f"{run} {fmean(a[run] for a in accuracies[:seeds]):.1%}" for run in RUNS)
+        print(f"mean accuracy over {seeds} seeds:", ", ".join(means))
     print(
         f"time over one plain pass: {median(ratios):.2f} ({min(ratios):.2f} to {max(ratios):.2f})"
     )

@@ -78,15 +78,15 @@ def test_shares_are_met_for_each_class_at_each_site():
 
 
 def test_a_patient_with_many_images_is_held_out_as_often_as_one_with_few():
-    sizes = (1, 2, 3, 7, 8, 12, 20, 26, 65, 83)
+    sizes = (1, 2, 3, 7, 8, 12, 17, 20, 26, 65, 83)
     samples = [s for size in sizes for s in cohort("a", 1, size, magnification=size)]
     draws = [
         {s.patient for s in split(samples, 0, 0.3, seed) if s.split is Split.TEST}
         for seed in range(400)
     ]
-    assert {len(draw) for draw in draws} == {3}
+    assert {len(draw) for draw in draws} == {3, 4}
     times = Counter(patient for draw in draws for patient in draw)
-    assert [n / 400 for n in times.values()] == pytest.approx([0.3] * 10, abs=0.07)
+    assert [n / 400 for n in times.values()] == pytest.approx([0.3] * 11, abs=0.07)
 
 
 def test_many_small_sites_still_meet_the_share():

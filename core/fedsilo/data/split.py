@@ -84,14 +84,14 @@ class _Draw:
         for patient in self._patients:
             if label := patient.main_label():
                 classes[label].append(patient)
-        drawn = 0
+        drawn, wanted = 0, Fraction(share).limit_denominator()
         for _, patients in sorted(classes.items()):
             free = [patient for patient in patients if patient.split is None]
             # Drawing evenly along this order gives each site, and each size of patient, its share.
             ordered = sorted(
                 free, key=lambda p: (min(i.site or "" for i in p.images), len(p.images))
             )
-            chance = min(Fraction(1), Fraction(str(share)) * len(patients) / max(1, len(free)))
+            chance = min(Fraction(1), wanted * len(patients) / max(1, len(free)))
             sample = list(_spread_sample(ordered, chance, lots))
             taken = 0
             # Others stand in for those whom training cannot spare.
@@ -139,7 +139,7 @@ def _spread_sample(
             yield candidate
             held -= whole
             candidate = patient if held else None
-    if candidate and 2 * held >= whole:
+    if candidate and lots.random() * whole < held:
         yield candidate
 
 
