@@ -82,6 +82,8 @@ def run(folder, data, seed):
     terms = make_terms(rounds=ROUNDS, training={"seed": seed}, evaluation={"validationShare": 0})
     began = time.monotonic()
     with Live(folder, data, terms, SILOS, absence=1, lifetime=timedelta(minutes=1)) as live:
+        # Silos are dropped after 1 s, for more drop-outs. The end of the job has its default.
+        live.farewell = 120
         live.start_coordinator()
         for name in live.names:
             live.configure(name, keep_model=True)

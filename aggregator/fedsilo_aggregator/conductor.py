@@ -83,6 +83,7 @@ class Conductor:
         # Empty if each silo loads its own weights. None until a model is handed over.
         self.start_digest = start_digest
         self._patience = self.terms.secure_sum.step_timeout_seconds
+        self._farewell_seconds = settings.farewell_seconds
         self._stage_deadline = now
         self._decided: defaultdict[str, list[str]] = defaultdict(list)
 
@@ -236,7 +237,8 @@ class Conductor:
     def _see_silos_off(self, now: float) -> None:
         """Those who are there get time to catch up and keep the final model."""
         self.effort.began = self.effort.began or now
-        if not self.roll.unfinished(now) or now > self.effort.began + self._patience:
+        awaited = self.roll.unfinished(now, self._farewell_seconds)
+        if not awaited or now > self.effort.began + self._patience:
             self.record.is_complete = self.unsaved = True
 
     def _open(self, charter: Charter, now: float) -> None:

@@ -1,13 +1,18 @@
 """The two models that the aggregator ever holds: the one it hands out, and the released one."""
 
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
-import safetensors.numpy
-from safetensors import SafetensorError
+import numpy as np
+from numpy.typing import NDArray
+from safetensors import SafetensorError, safe_open
 
 from fedsilo.digests import Tensors, tensors_digest
-from fedsilo.files import write_file
-from fedsilo.learning.release import digest_of_model, serialise, write_model
+from fedsilo.files import replacing, write_file
+from fedsilo.learning.release import WEIGHTS_FILE, digest_of_model, serialise, write_config
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.plan import Census
 from fedsilo.spec.settings import AggregatorSettings
@@ -30,25 +35,53 @@ def prepare_start(settings: AggregatorSettings) -> bytes | None:
 
         weights = find_weights(model.name, settings.weights) if model.weights == "relayed" else None
         write_file(path, serialise(Network(settings.terms, pretrained=weights).whole()))
-    return tensors_digest(_read(path))
+    with _opened(path) as tensors:
+        return tensors_digest(tensors)
 
 
 def accept_model(upload: Path, certified_digest: bytes, census: Census, folder: Path) -> None:
     """One silo sends the model, so it counts only if it is the one that a threshold signed."""
-    tensors = _read(upload)
-    if digest_of_model(tensors, {field.name for field in census.trained}) != certified_digest:
-        raise ProtocolViolation("the model is not the one that the silos signed")
-    write_model(folder, tensors, census.config)
+    # Checked as a copy, which a stream that is still open cannot write to.
+    with replacing(folder / WEIGHTS_FILE, mode=0o644) as copy:
+        with suppress(FileNotFoundError), upload.open("rb") as received:
+            shutil.copyfileobj(received, copy)
+        copy.flush()
+        with _opened(Path(copy.name)) as tensors:
+            if (
+                digest_of_model(tensors, {field.name for field in census.trained})
+                != certified_digest
+            ):
+                raise ProtocolViolation("the model is not the one that the silos signed")
+    write_config(folder, census.config)
 
 
 def accept_start(upload: Path, settings: AggregatorSettings) -> bytes:
-    digest = tensors_digest(_read(upload))
+    with _opened(upload) as tensors:
+        digest = tensors_digest(tensors)
     upload.replace(settings.state / START_FILE)
     return digest
 
 
-def _read(path: Path) -> Tensors:
+class _OnDisk(Mapping[str, NDArray[Any]]):
+    """Reads a tensor when it is asked for, so that no model need fit in memory."""
+
+    def __init__(self, file: Any) -> None:
+        self._file = file
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        return np.asarray(self._file.get_tensor(name))
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self._file.keys()
+
+    def __len__(self) -> int:
+        return len(self._file.keys())
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[Tensors]:
     try:
-        return safetensors.numpy.load_file(path)
-    except (SafetensorError, FileNotFoundError, TypeError):
+        with safe_open(path, "numpy", backend="pread") as file:
+            yield _OnDisk(file)
+    except (SafetensorError, TypeError):
         raise ProtocolViolation("the model is not a whole safetensors file") from None

@@ -32,13 +32,10 @@ class Roll:
     def is_connected(self, silo: str) -> bool:
         return self._streams[silo] > 0
 
-    def reachable(self, now: float) -> set[str]:
+    def reachable(self, now: float, within: float | None = None) -> set[str]:
         """Connected, or cut off so lately that they are worth waiting for."""
-        return {
-            silo
-            for silo in self.members
-            if self.is_connected(silo) or now - self._left_at[silo] < self._absence_seconds
-        }
+        since = now - (within or self._absence_seconds)
+        return {s for s in self.members if self.is_connected(s) or self._left_at[s] > since}
 
     def present(self, now: float) -> set[str]:
         return {silo for silo in self.reachable(now) if self.standings[silo].state in _TAKING_PART}
@@ -54,7 +51,7 @@ class Roll:
         settled = (Standing.STATE_READY, Standing.STATE_QUEUED, Standing.STATE_REJECTED)
         return sorted(s for s in self.reachable(now) if self.standings[s].state not in settled)
 
-    def unfinished(self, now: float) -> list[str]:
+    def unfinished(self, now: float, within: float) -> list[str]:
         """Those who may yet keep the final model, and have not."""
-        able = self.present(now) | self.preparing(now)
-        return sorted(s for s in able if self.standings[s].state != Standing.STATE_DONE)
+        able = {*_TAKING_PART, Standing.STATE_PREPARING} - {Standing.STATE_DONE}
+        return sorted(s for s in self.reachable(now, within) if self.standings[s].state in able)

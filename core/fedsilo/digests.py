@@ -1,7 +1,7 @@
 """SHA-256 over values that cannot run into each other."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -19,13 +19,13 @@ def digest(*parts: bytes | str | int) -> bytes:
     return hasher.digest()
 
 
-def tensors_digest(tensors: Tensors) -> bytes:
-    """Covers names, types, shapes and values, in any order."""
+def tensors_digest(tensors: Tensors, names: Iterable[str] | None = None) -> bytes:
+    """Covers names, types, shapes and values, in any order. Takes one tensor at a time."""
+
+    def of(name: str, value: NDArray[Any]) -> bytes:
+        content = hashlib.sha256(np.ravel(value).data).digest()
+        return digest(name, value.dtype.str, *value.shape, content)
+
     return digest(
-        *(
-            digest(
-                name, value.dtype.str, *value.shape, hashlib.sha256(np.ravel(value).data).digest()
-            )
-            for name, value in sorted(tensors.items())
-        )
+        *(of(name, tensors[name]) for name in sorted(tensors if names is None else names))
     )

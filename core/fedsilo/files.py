@@ -21,11 +21,12 @@ def replacing(path: Path, *, durable: bool = True, mode: int = 0o600) -> Iterato
     handle, name = tempfile.mkstemp(dir=path.parent, prefix=f".{path.name}.", suffix=".partial")
     partial = Path(name)
     try:
-        with os.fdopen(handle, "wb") as file:
+        os.close(handle)
+        with partial.open("wb") as file:
             yield file
             if durable:
                 file.flush()
-                os.fsync(handle)
+                os.fsync(file.fileno())
         partial.chmod(mode)
         partial.replace(path)
     finally:

@@ -59,6 +59,7 @@ class Live:
         self.ports = {"aggregator": 0, "hub": 0}
         self.progress = None
         self.is_spying = True
+        self.farewell = None
         self._stack = ExitStack()
         self._children = self._stack.enter_context(Children(self.workspace.logs))
 
@@ -101,7 +102,11 @@ class Live:
         federation = self.federation
         if name == "aggregator":
             settings = federation.aggregator_settings(self.ports[name])
-            part, arguments = name, [settings.model_copy(update={"absence_seconds": self.absence})]
+            waits = {
+                "absence_seconds": self.absence,
+                "farewell_seconds": self.farewell or self.absence,
+            }
+            part, arguments = name, [settings.model_copy(update=waits)]
         elif name == "hub":
             job = offer(federation.uid, federation.name, self.terms)
             route = Route(job, frozenset(self.names), f"{HOST}:{self.ports['aggregator']}")

@@ -99,14 +99,16 @@ def test_a_silo_whose_vpn_is_down_for_rounds_catches_up(federation):
     live.assert_sound()
 
 
-def test_a_silo_that_missed_the_last_steps_still_keeps_the_final_model(federation):
-    live = federation(job={"rounds": 1}).start_coordinator()
-    live.configure("silo-2", keep_model=True)
-    live.hooks["silo-2"].append(("at_posting", "sealing_key", 4, "garble"))
+def test_a_silo_that_is_away_for_the_last_steps_still_keeps_the_final_model(federation):
+    live = federation(job={"rounds": 1})
+    live.farewell = 120
+    live.start_coordinator().configure("silo-2", keep_model=True)
+    live.hooks["silo-2"].append(("at_posting", "sealing_key", 3))
     for name in live.names:
         live.start(name)
+    live.wait(lambda: live.progress and "keeping the final model" in live.progress.message)
+    live.start("silo-2")
     assert live.finish()["modelDigest"] == live.kept_model_digest("silo-2")
-    assert "catching up" in live.log("silo-2")
 
 
 def test_certificates_that_expire_in_mid_job_are_renewed(federation):

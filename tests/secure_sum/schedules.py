@@ -208,6 +208,7 @@ class World:
             credentials=Path(),
             listen="host:1",
             absence_seconds=2,
+            farewell_seconds=2,
         )
         self.saved = Record(uid="job").model_dump_json()
         self._start_aggregator()

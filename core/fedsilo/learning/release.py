@@ -26,9 +26,9 @@ def model_digest(frozen_digest: bytes, trained_digest: bytes) -> bytes:
 
 
 def digest_of_model(tensors: Tensors, trained: Collection[str]) -> bytes:
+    frozen = tensors.keys() - trained
     return model_digest(
-        tensors_digest({name: tensors[name] for name in tensors if name not in trained}),
-        tensors_digest({name: tensors[name] for name in tensors if name in trained}),
+        tensors_digest(tensors, frozen), tensors_digest(tensors, tensors.keys() - frozen)
     )
 
 
@@ -40,6 +40,10 @@ def serialise(tensors: Tensors, metadata: dict[str, str] | None = None) -> bytes
 
 def write_model(folder: Path, tensors: Tensors, config: Mapping[str, Any]) -> None:
     write_file(folder / WEIGHTS_FILE, serialise(tensors), mode=0o644)
+    write_config(folder, config)
+
+
+def write_config(folder: Path, config: Mapping[str, Any]) -> None:
     write_file(folder / CONFIG_FILE, json.dumps(config, indent=2).encode(), mode=0o644)
 
 

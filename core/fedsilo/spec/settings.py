@@ -23,6 +23,13 @@ def _whole(pattern: str, what: str) -> AfterValidator:
     return AfterValidator(check)
 
 
+def _absolute(path: Path) -> Path:
+    # The agent and `fedctl agent` must find one journal, wherever each is started.
+    if not path.expanduser().is_absolute():
+        raise ValueError("write an absolute path.")
+    return path.expanduser()
+
+
 Digest = Annotated[str, _whole("[0-9a-f]{64}", "digest, 64 characters,")]
 Fingerprint = Annotated[str, _whole("[0-9a-f]{4}(-[0-9a-f]{4}){7}", "fingerprint, 8 groups of 4,")]
 
@@ -50,6 +57,9 @@ class AggregatorSettings(Typed):
     weights: WeightsSource = WeightsSource()
     absence_seconds: float = Field(default=20, gt=0)
     """How long a silo that has lost its connection is still waited for."""
+
+    farewell_seconds: float = Field(default=120, gt=0)
+    """The same at the end of a job, when to go on would cost the silo its copy of the model."""
 
     metrics_port: int | None = None
 
@@ -97,7 +107,7 @@ class Dataset(DataSource):
 
 
 class AgentSettings(Typed):
-    state: Path
+    state: Annotated[Path, AfterValidator(_absolute)]
     """A private, lasting folder for the silo's keys, journals, audit log and checkpoints."""
 
     invitation: Path | None = None

@@ -3,7 +3,7 @@
 JOB_KEY = "fedsilo-job"
 SILO_KEY = "fedsilo-silo"
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 18
 # The largest message is a certificate with the pooled test counts of a 100-class job.
 MAX_MESSAGE_BYTES = 16 << 20
 
@@ -24,6 +24,14 @@ SERVER_OPTIONS = (
     ("grpc.http2.min_ping_interval_without_data_ms", _PING_MS // 3),
     # Otherwise a second server would share the port in silence.
     ("grpc.so_reuseport", 0),
+)
+
+# gRPC grows a stream's window to suit a long link. Next to the hub that would only take memory,
+# for each silo that is uploading.
+NEARBY_SERVER_OPTIONS = (
+    *SERVER_OPTIONS,
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", CHUNK_BYTES),
 )
 
 CLIENT_OPTIONS = (

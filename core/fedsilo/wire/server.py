@@ -60,7 +60,10 @@ def service(
 
 @asynccontextmanager
 async def serving(
-    address: str, credentials: Callable[[], Credentials], services: Sequence[grpc.GenericRpcHandler]
+    address: str,
+    credentials: Callable[[], Credentials],
+    services: Sequence[grpc.GenericRpcHandler],
+    options: Sequence[tuple[str, int]] = SERVER_OPTIONS,
 ) -> AsyncIterator[int]:
     """Yields the port. Each new connection gets the credentials of that moment."""
 
@@ -72,7 +75,7 @@ async def serving(
     tls = grpc.dynamic_ssl_server_credentials(
         configuration(), configuration, require_client_authentication=True
     )
-    server = grpc.aio.server(handlers=services, options=SERVER_OPTIONS)
+    server = grpc.aio.server(handlers=services, options=options)
     try:
         port = server.add_secure_port(address, tls)
     except RuntimeError:
