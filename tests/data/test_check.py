@@ -118,3 +118,11 @@ def test_imports_stay_light():
         "assert not {'torch', 'timm', 'grpc'} & set(sys.modules)\n"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
+
+
+def test_one_patient_however_the_id_was_saved(tmp_path):
+    ids = ["Zo\u00eb-1", "Zoe\u0308-1", "ZO\u00cb-1\0", "Zo\u00eb-\uff11"]
+    pictures(tmp_path, *(f"{n}.png" for n in range(len(ids))))
+    rows = "".join(f"{n}.png,benign,{patient}\n" for n, patient in enumerate(ids))
+    found = check(manifest(tmp_path, "path,label,patient\n" + rows))
+    assert (len(found.samples), found.summary()["patients"]) == (4, 1)

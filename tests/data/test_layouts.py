@@ -111,10 +111,9 @@ def test_all_of_breakhis_by_name(tmp_path):
             for sample in dealt
         }
         assert len(homes) == len({case for case, _, _ in homes}) == found.summary()["patients"]
-        tested = Counter(sample.label for sample in samples if sample.split is Split.TEST)
-        for label, total in found.summary()["classes"].items():
-            largest = max(Counter(s.patient for s in samples if s.label == label).values())
-            assert tested[label] == pytest.approx(0.3 * total, abs=largest / 2)
+        for label in CLASSES:
+            sides = Counter({s.patient: s.split for s in samples if s.label == label}.values())
+            assert sides[Split.TEST] == pytest.approx(0.3 * sides.total(), abs=1)
 
 
 def test_real_ham10000_makes_four_silos():

@@ -1,6 +1,7 @@
 """Deciding which images belong to one patient."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
@@ -29,7 +30,7 @@ def join_patients(entries: Sequence[Entry], findings: Findings) -> dict[str, str
             low, high = sorted((find(first.setdefault(key, patient)), find(patient)))
             leader[high] = low
 
-    join_alike((patient.casefold(), patient) for patient in ids)
+    join_alike((_spelling(patient), patient) for patient in ids)
     join_alike((entry.digest, entry.patient) for entry in entries if entry.patient and entry.digest)
     joined = {patient: find(patient) for patient in ids}
     findings.add(
@@ -69,9 +70,14 @@ def _doubts(ids: Sequence[str]) -> Iterable[str]:
             yield f"{twin} and {patient}: these count as two patients"
 
 
+def _spelling(patient: str) -> str:
+    """macOS writes an accent as two characters, and Windows as one."""
+    return unicodedata.normalize("NFKC", patient).casefold()
+
+
 def plain_id(patient: str) -> str:
     """What is left of an id that has been through a spreadsheet."""
-    return _LEADING_ZEROS.sub("", patient.casefold())
+    return _LEADING_ZEROS.sub("", _spelling(patient))
 
 
 def sides_by_patient(samples: Iterable[Sample]) -> dict[str, set[Split]]:

@@ -18,7 +18,7 @@ _DELIMITERS = ",;\t|"
 _FORMULA = re.compile(r"'*[=+\-@]")
 _FORCED_TEXT = re.compile(r'="([^"]*)"')
 # Pasted from web pages and word processors, and invisible in a spreadsheet.
-_BLANKS = " \t\r\n\u00a0\u2007\u202f\u3000\u200b\u200e\u200f\ufeff"
+_BLANKS = "\0 \t\r\n\u00a0\u2007\u202f\u3000\u200b\u200e\u200f\ufeff"
 
 
 class BadRow(DataError):
