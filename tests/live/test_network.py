@@ -112,7 +112,7 @@ def test_a_silo_that_is_away_for_the_last_steps_still_keeps_the_final_model(fede
 
 
 def test_certificates_that_expire_in_mid_job_are_renewed(federation):
-    live = federation(3, lifetime=timedelta(seconds=6), absence=60)
+    live = federation(3, lifetime=timedelta(seconds=12), absence=60)
     gate = live.hold("silo-1", 2)
     live.start_all().wait_at(gate)
     first = Identity(live.settings["silo-1"]).credentials()
