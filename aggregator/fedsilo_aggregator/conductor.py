@@ -67,9 +67,8 @@ class Conductor:
         self.charter = Charter(pb.Charter.FromString(record.charter)) if record.charter else None
         # A charter keeps its terms through an upgrade that changes a default.
         self.terms = self.charter.terms if self.charter else settings.terms
-        self.job = (
-            self.charter.job if self.charter else offer(settings.uid, settings.name, self.terms)
-        )
+        offered = offer(settings.uid, settings.name, settings.offered_terms or self.terms)
+        self.job = self.charter.job if self.charter else offered
         # For the audit log. Whoever drives the conductor takes them.
         self.events: list[tuple[str, dict[str, object]]] = []
         self.certificate = pb.Certificate.FromString(record.certificate)

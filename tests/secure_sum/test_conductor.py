@@ -4,6 +4,8 @@ from fedsilo.secure_sum.charter import enlist, job_digest
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Posting, Standing
+from fedsilo_aggregator.conductor import Conductor
+from fedsilo_aggregator.record import Record
 from secure_sum.schedules import World, use_cheap_cryptography
 
 # An unknown field of 1,000 bytes.
@@ -31,3 +33,10 @@ def test_a_silo_cannot_fill_the_audit_log(world):
     for state in [Standing.STATE_READY, Standing.STATE_REJECTED] * 500:
         world.conductor.post("silo-0", Posting(standing=Standing(state=state)))
     assert len(world.conductor.events) == 100
+
+
+def test_silos_enlist_for_the_very_bytes_that_the_hub_offers(world):
+    # As an earlier release wrote them, without the fields that came later.
+    offered = world.settings.terms.model_dump_json(exclude_defaults=True)
+    settings = world.settings.model_copy(update={"offered_terms": offered})
+    assert Conductor(settings, Record(uid="job"), b"", 0).job.terms == offered.encode()
