@@ -8,7 +8,7 @@ from fedsilo.cluster import kinds
 from fedsilo.cluster.api import Api
 from fedsilo.cluster.kinds import SECRET, SILO, Object, name_of, secret_files
 from fedsilo.errors import FedsiloError
-from fedsilo.identity.authority import CLOCK_SLACK, Authority
+from fedsilo.identity.authority import Authority
 from fedsilo.identity.credentials import Credentials
 from fedsilo.identity.pem import key_to_pem
 from fedsilo.identity.principal import Role
@@ -24,12 +24,6 @@ _HOSTS_KEY = "hosts"
 
 def host_of(address: str) -> str:
     return address.rpartition(":")[0].strip("[]")
-
-
-def renewal_due(credentials: Credentials) -> datetime:
-    principal = credentials.principal
-    made = principal.issued + CLOCK_SLACK
-    return made + (principal.expires - made) / 2
 
 
 class Signer:
@@ -71,7 +65,7 @@ class Signer:
             held = self.authority.issue(role, name, self.lifetime, hosts)
         wanted = children.secret(metadata, held.files() | {_HOSTS_KEY: listed})
         children.ensure(self._api, SECRET, wanted)
-        return renewal_due(held)
+        return held.principal.renewal_due
 
     def credentials(self) -> Credentials:
         """The operator's own, for aggregators. They never leave its memory."""
@@ -81,7 +75,7 @@ class Signer:
 
     def _is_good(self, held: Credentials) -> bool:
         try:
-            is_fresh = datetime.now(UTC) < renewal_due(held)
+            is_fresh = datetime.now(UTC) < held.principal.renewal_due
         except ValueError:
             return False
         return is_fresh and bool(held.key) and held.ca == self.authority.certificate_pem

@@ -18,9 +18,8 @@ from cryptography import x509
 from cryptography.exceptions import InvalidSignature
 
 from fedsilo.errors import FedsiloError
-from fedsilo.identity.authority import CLOCK_SLACK
 from fedsilo.identity.credentials import Credentials
-from fedsilo.identity.principal import Role
+from fedsilo.identity.principal import CLOCK_SLACK, Role
 from fedsilo.monitoring import days_until
 from fedsilo.secure_sum.envelope import PROTOCOL_VERSION
 from fedsilo.spec.settings import AgentSettings

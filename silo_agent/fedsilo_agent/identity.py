@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from fedsilo.audit import AuditLog
 from fedsilo.errors import FedsiloError
 from fedsilo.files import write_file
-from fedsilo.identity.authority import CLOCK_SLACK, new_tls_key
+from fedsilo.identity.authority import new_tls_key
 from fedsilo.identity.credentials import Credentials
 from fedsilo.identity.invitation import Invitation
 from fedsilo.identity.pem import key_from_pem, key_to_pem
@@ -26,8 +26,6 @@ from fedsilo.wire.connection import Backoff, Connection, TurnedDown, persistentl
 
 log = logging.getLogger(__name__)
 
-# A certificate is renewed half-way, so a silo may be offline for the other half.
-_RENEWAL_SHARE = 0.5
 _CALL_SECONDS = 30
 
 
@@ -98,9 +96,7 @@ class Identity:
         backoff = Backoff(first=2, longest=60)
         while True:
             assert self._stored is not None
-            principal = self.credentials().principal
-            made = principal.issued + CLOCK_SLACK
-            due = made + (principal.expires - made) * _RENEWAL_SHARE
+            due = self.credentials().principal.renewal_due
             # In short naps, as a machine that is suspended does not count the time.
             await asyncio.sleep(min(60, max(0.5, (due - datetime.now(UTC)).total_seconds())))
             if datetime.now(UTC) < due:

@@ -17,10 +17,7 @@ from safetensors.numpy import load_file
 from fedsilo.audit import AUDIT_FILE, verified_entries
 from fedsilo.data.check import check_data
 from fedsilo.data.source import DataSource
-from fedsilo.identity.pem import key_to_pem
-from fedsilo.identity.principal import Role
 from fedsilo.learning.release import digest_of_model
-from fedsilo.secure_sum.charter import offer
 from fedsilo.secure_sum.layout import Encoding
 from fedsilo.spec.settings import WeightsSource
 from fedsilo.wire.clients import CoordinatorClient
@@ -30,8 +27,7 @@ from fedsilo_aggregator.record import Record
 from fedsilo_cli.simulation.processes import Children, warm_up
 from fedsilo_cli.simulation.run import Simulation
 from fedsilo_cli.simulation.silos import DataOptions, make_silos
-from fedsilo_cli.simulation.workspace import HOST, LIFETIME, Workspace
-from fedsilo_hub.directory import Route
+from fedsilo_cli.simulation.workspace import LIFETIME, Workspace
 from live.link import Link
 
 PATIENCE = int(os.environ.get("FEDSILO_TEST_PATIENCE", "120"))
@@ -108,11 +104,8 @@ class Live:
             }
             part, arguments = name, [settings.model_copy(update=waits)]
         elif name == "hub":
-            job = offer(federation.uid, federation.name, self.terms)
-            route = Route(job, frozenset(self.names), f"{HOST}:{self.ports['aggregator']}")
-            ca = key_to_pem(federation.authority.key), federation.authority.certificate_pem
-            folder = self.workspace.credentials(Role.HUB)
-            part, arguments = name, [f"{HOST}:{self.ports[name]}", folder, route, ca, self.lifetime]
+            ports = self.ports["aggregator"], self.ports[name]
+            part, arguments = name, federation.hub_arguments(*ports, self.lifetime)
         else:
             hooks = [*hooks, *[("spy", self.folder / "spy" / name)] * self.is_spying]
             part, arguments = "agent", [self.settings[name]]

@@ -13,10 +13,8 @@ from cryptography.x509.oid import ExtendedKeyUsageOID, NameOID
 
 from fedsilo.identity.credentials import Credentials
 from fedsilo.identity.pem import key_from_pem, key_to_pem
-from fedsilo.identity.principal import Role
+from fedsilo.identity.principal import CLOCK_SLACK, Role
 
-# Certificates start this long before they are made, for peers whose clocks are behind.
-CLOCK_SLACK = timedelta(minutes=5)
 _CA_LIFETIME = timedelta(days=20 * 365)
 
 _SERVES = {Role.HUB, Role.AGGREGATOR}

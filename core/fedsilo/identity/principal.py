@@ -1,10 +1,13 @@
 """What a certificate says about its holder."""
 
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from enum import StrEnum
 
 from cryptography import x509
+
+# Certificates start this long before they are made, for peers whose clocks are behind.
+CLOCK_SLACK = timedelta(minutes=5)
 
 
 class Role(StrEnum):
@@ -25,6 +28,12 @@ class Principal:
     serial: int
     issued: datetime
     expires: datetime
+
+    @property
+    def renewal_due(self) -> datetime:
+        """Half-way through its life, so that its holder may be offline for the other half."""
+        made = self.issued + CLOCK_SLACK
+        return made + (self.expires - made) / 2
 
     @classmethod
     def of(cls, certificate_pem: bytes) -> "Principal":

@@ -62,20 +62,13 @@ class Federation:
             absence_seconds=3600,
         )
 
-    def start_hub(
-        self,
-        children: Children,
-        aggregator_port: int,
-        port: int = 0,
-        lifetime: timedelta = LIFETIME,
-    ) -> Child:
+    def hub_arguments(
+        self, aggregator_port: int, port: int = 0, lifetime: timedelta = LIFETIME
+    ) -> tuple[str, Path, Route, tuple[bytes, bytes], timedelta]:
         job = offer(self.uid, self.name, self.terms)
         route = Route(job, frozenset(self.silos), f"{HOST}:{aggregator_port}")
         ca = key_to_pem(self.authority.key), self.authority.certificate_pem
-        credentials = self.workspace.credentials(Role.HUB)
-        return children.start(
-            "hub", f"{PARTS}:hub", f"{HOST}:{port}", credentials, route, ca, lifetime
-        )
+        return f"{HOST}:{port}", self.workspace.credentials(Role.HUB), route, ca, lifetime
 
     def invite(self, silo: str, hub_port: int) -> AgentSettings:
         invitation = self.workspace.silo(silo) / "invitation"
@@ -103,7 +96,7 @@ class Federation:
                 "aggregator", f"{PARTS}:aggregator", self.aggregator_settings()
             )
             port = aggregator.hear()
-            hub = self.start_hub(children, port)
+            hub = children.start("hub", f"{PARTS}:hub", *self.hub_arguments(port))
             hub_port = hub.hear()
             agents = [
                 children.start(f"agent-{silo}", f"{PARTS}:agent", self.invite(silo, hub_port))
