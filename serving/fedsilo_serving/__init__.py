@@ -1,0 +1,1 @@
+"""Answering clinicians: the portal, the scheduler, model containers and batch scoring."""
