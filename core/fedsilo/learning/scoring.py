@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from fedsilo.data.sample import Sample
 from fedsilo.errors import ReportableError
+from fedsilo.metrics.calibration import softmax
 from fedsilo.metrics.counts import Counts, count_predictions
 
 
@@ -16,18 +17,22 @@ class Diverged(ReportableError):
     """The model's outputs are not numbers."""
 
 
-def probabilities(
-    module: nn.Module, batches: Iterable[Tensor], classes: int
-) -> NDArray[np.float64]:
+def logits(module: nn.Module, batches: Iterable[Tensor], classes: int) -> NDArray[np.float64]:
     module.eval()
     rows = [np.empty((0, classes))]
     for inputs in batches:
         with torch.inference_mode():
-            rows.append(module(inputs).double().softmax(1).cpu().numpy())
+            rows.append(module(inputs).double().cpu().numpy())
     predicted = np.concatenate(rows)
     if not np.isfinite(predicted).all():
         raise Diverged("the model's outputs are not finite; try a lower learning rate")
     return predicted
+
+
+def probabilities(
+    module: nn.Module, batches: Iterable[Tensor], classes: int
+) -> NDArray[np.float64]:
+    return softmax(logits(module, batches, classes))
 
 
 def count_samples(

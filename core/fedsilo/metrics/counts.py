@@ -13,6 +13,7 @@ from fedsilo.errors import FedsiloError
 from fedsilo.metrics.roc import bin_count, bin_of
 
 Counts = dict[str, NDArray[np.int64]]
+Shapes = dict[str, tuple[int, ...]]
 
 # A patient's share of right answers in fixed point: 2^24 patients keep the sum below 2^48.
 WHOLE_PATIENT = 2**24 - 1
@@ -20,7 +21,7 @@ WHOLE_PATIENT = 2**24 - 1
 STABILITY_THRESHOLD = 0.4
 
 
-def count_shapes(classes: int, magnifications: Sequence[int]) -> dict[str, tuple[int, ...]]:
+def count_shapes(classes: int, magnifications: Sequence[int]) -> Shapes:
     groups = 1 + len(magnifications)
     return {
         "confusion": (groups, classes, classes),  # true class, predicted class
@@ -43,8 +44,7 @@ def count_predictions(
     exact = np.asarray(probabilities, dtype=np.float64)
     truth = np.asarray(labels, dtype=np.int64)
     _check(exact, truth, patients, magnification_of)
-    numbers: dict[str, int] = {}
-    patient_of = np.array([numbers.setdefault(p, len(numbers)) for p in patients], dtype=np.int64)
+    patient_of = numbered(patients)
     bins = bin_of(exact)
     groups = [np.ones(len(truth), dtype=bool)]
     groups += [np.array([m == each for m in magnification_of], bool) for each in magnifications]
@@ -62,21 +62,38 @@ def _count_group(
     predicted = probabilities.argmax(axis=1)
     above = probabilities[np.arange(images), labels] > STABILITY_THRESHOLD
     is_own = labels[:, None] == np.arange(classes)
-    seen = np.bincount(patient_of)
-    right = np.bincount(patient_of[predicted == labels], minlength=len(seen))
-    right, seen = right[seen > 0], seen[seen > 0]
+    shares = patient_shares(patient_of, predicted == labels)
     return {
-        "confusion": _tally((classes, classes), labels, predicted),
-        "aboveThreshold": _tally((classes,), labels[above]),
-        "histograms": _tally((classes, 2, bin_count(classes)), np.arange(classes), is_own, bins),
-        "patients": np.array(len(seen)),
-        "classPatients": _tally((classes,), np.unique(patient_of * classes + labels) % classes),
-        # Rounded for each patient, so the total does not depend on which silo holds whom.
-        "patientShares": ((right * WHOLE_PATIENT + seen // 2) // seen).sum(),
+        "confusion": tally((classes, classes), labels, predicted),
+        "aboveThreshold": tally((classes,), labels[above]),
+        "histograms": tally((classes, 2, bin_count(classes)), np.arange(classes), is_own, bins),
+        "patients": np.array(len(shares)),
+        "classPatients": tally((classes,), np.unique(patient_of * classes + labels) % classes),
+        "patientShares": shares.sum(),
     }
 
 
-def _tally(shape: tuple[int, ...], *indices: NDArray[Any]) -> NDArray[np.int64]:
+def numbered(patients: Sequence[str]) -> NDArray[np.int64]:
+    numbers: dict[str, int] = {}
+    return np.array([numbers.setdefault(p, len(numbers)) for p in patients], dtype=np.int64)
+
+
+def patient_shares(patient_of: NDArray[np.int64], is_right: NDArray[np.bool_]) -> NDArray[np.int64]:
+    """Rounded for each patient, so the total does not depend on which silo holds whom."""
+    seen = np.bincount(patient_of)
+    right = np.bincount(patient_of[is_right], minlength=len(seen))
+    right, seen = right[seen > 0], seen[seen > 0]
+    return (right * WHOLE_PATIENT + seen // 2) // seen
+
+
+def other_patients(counts: Counts) -> list[int]:
+    """For each class, the fewest patients who can have an image of another. One may have both."""
+    own: list[int] = counts["classPatients"][0].tolist()
+    patients = int(counts["patients"][0])
+    return [max(patients - n, *own[:at], *own[at + 1 :]) for at, n in enumerate(own)]
+
+
+def tally(shape: tuple[int, ...], *indices: NDArray[Any]) -> NDArray[np.int64]:
     cells = np.ravel_multi_index(indices, shape).ravel()
     return np.bincount(cells, minlength=int(np.prod(shape))).reshape(shape)
 

@@ -10,16 +10,18 @@ from fedsilo.metrics.roc import mean_curve, roc_scores
 Scores = dict[str, Any]
 
 _KAPPA_BANDS = ((0.2, "slight"), (0.4, "fair"), (0.6, "moderate"), (0.8, "substantial"))
+# A mean of these would describe no model.
+_OF_ONE_MODEL = ("intervals", "reliability", "temperature", "margin")
 
 
 def compute_scores(counts: Counts, classes: Sequence[str], magnifications: Sequence[int]) -> Scores:
     expected = count_shapes(len(classes), magnifications)
-    shapes = {name: array.shape for name, array in counts.items()}
+    shapes = {name: array.shape for name, array in counts.items() if name in expected}
     if shapes != expected:
         raise ValueError(f"these counts are of another job: {shapes} is not {expected}")
 
     def score(group: int) -> Scores:
-        return _score_group({name: array[group] for name, array in counts.items()}, classes)
+        return _score_group({name: counts[name][group] for name in expected}, classes)
 
     per_magnification = {
         f"{magnification}X": score(group)
@@ -40,6 +42,11 @@ def mean_scores(all: Sequence[Scores]) -> Scores:
             parts = [part for part in values if part]
             names = dict.fromkeys(name for part in parts for name in part)
             mean[key] = {n: mean_scores([part[n] for part in parts if n in part]) for n in names}
+        elif key in _OF_ONE_MODEL:
+            mean[key] = None
+        elif key in ("calibration", "observed", "balanced", "operatingPoint"):
+            parts = [part for part in values if part]
+            mean[key] = mean_scores(parts) if parts else None
         else:
             mean[key] = _mean_value(key, values)
     if "kappaBand" in mean:

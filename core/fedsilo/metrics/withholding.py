@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from fedsilo.metrics.counts import Counts
+from fedsilo.metrics.counts import Counts, other_patients
 from fedsilo.metrics.scores import Scores
 
 
@@ -25,7 +25,31 @@ def withhold(
             shown["withheld"] += [f"{of} at {name}" for of in part["withheld"]]
         elif name in scores["perMagnification"]:
             shown["withheld"].append(name)
+    if "calibration" in scores:
+        _drop_small_bins(shown, fewest)
+    if "operatingPoint" in scores:
+        _blank_small_rates(shown, counts, fewest)
     return shown
+
+
+def _drop_small_bins(shown: Scores, fewest: int) -> None:
+    whole = shown["calibration"]
+    shown["calibration"] = dict(whole)
+    for weighing in ("observed", "balanced"):
+        bins = [each for each in whole[weighing]["reliability"] if each["patients"] >= fewest]
+        shown["calibration"][weighing] = whole[weighing] | {"reliability": bins}
+
+
+def _blank_small_rates(shown: Scores, counts: Counts, fewest: int) -> None:
+    point = shown["operatingPoint"]
+    target = list(shown["perClass"]).index(point["className"])
+    behind = {
+        "sensitivity": counts["classPatients"][0, target],
+        "specificity": other_patients(counts)[target],
+    }
+    blank = {rate: None for rate, patients in behind.items() if 0 < patients < fewest}
+    shown["operatingPoint"] = point | blank | {"intervals": point["intervals"] | blank}
+    shown["withheld"] += [f"{rate} at the operating point" for rate in blank]
 
 
 def _without_small_classes(scores: Scores, patients: Sequence[int], fewest: int) -> Scores:
