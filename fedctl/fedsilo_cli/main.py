@@ -6,7 +6,7 @@ import sys
 import typer
 
 from fedsilo.errors import FedsiloError
-from fedsilo_cli import agent, cluster, data, simulate, use_model
+from fedsilo_cli import agent, cluster, data, predict, simulate, use_model
 from fedsilo_cli.output import stderr
 
 app = typer.Typer(
@@ -16,7 +16,7 @@ app = typer.Typer(
 )
 app.command()(simulate.simulate)
 app.command()(use_model.evaluate)
-app.command()(use_model.predict)
+app.command()(predict.predict)
 app.add_typer(agent.app, name="agent")
 app.add_typer(data.app, name="data")
 cluster.register(app)

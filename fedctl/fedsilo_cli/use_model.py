@@ -1,4 +1,4 @@
-"""`fedctl evaluate` and `fedctl predict`."""
+"""`fedctl evaluate`."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,7 +8,7 @@ import typer
 
 from fedsilo.errors import FedsiloError
 from fedsilo_cli.data import ColumnOption, LabelOption, data_source
-from fedsilo_cli.output import Format, OutputOption, console, print_data, stderr
+from fedsilo_cli.output import Format, OutputOption, print_data, stderr
 from fedsilo_cli.samples import usable_samples
 
 if TYPE_CHECKING:
@@ -48,32 +48,6 @@ def evaluate(
         print_scores(scores)
     else:
         print_data(scores, output)
-
-
-def predict(
-    model: ModelArgument,
-    images: Annotated[list[Path], typer.Argument(metavar="IMAGE...", dir_okay=False, exists=True)],
-    output: OutputOption = Format.TEXT,
-) -> None:
-    """Give each image's most likely class and the probability of every class."""
-    from fedsilo.data.sample import Sample
-    from fedsilo.learning.predictor import Predictor
-
-    predictor = Predictor(model)
-    rows = _predict(predictor, [Sample(str(image), None, str(image)) for image in images])
-    answers = [
-        {
-            "image": str(image),
-            "class": predictor.classes[row.argmax()],
-            "probabilities": dict(zip(predictor.classes, row.tolist(), strict=True)),
-        }
-        for image, row in zip(images, rows, strict=True)
-    ]
-    if output is not Format.TEXT:
-        return print_data(answers, output)
-    for answer, row in zip(answers, rows, strict=True):
-        console.print(f"{answer['image']}: {answer['class']} ({row.max():.1%})", soft_wrap=True)
-    return None
 
 
 def _predict(predictor: "Predictor", samples: Sequence["Sample"]) -> "NDArray[np.float64]":
