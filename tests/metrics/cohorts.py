@@ -1,13 +1,17 @@
 """Made-up test sets in which a patient's images resemble each other."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
 
 from fedsilo.data.sample import Sample
+from fedsilo.metrics.calibration import softmax
+from fedsilo.metrics.counts import count_predictions
 from fedsilo.metrics.decision import Decision
 from fedsilo.metrics.evaluation import count_test, count_validation, score_test
+from fedsilo.metrics.scores import compute_scores
 
 PLAIN = Decision()
 
@@ -69,3 +73,28 @@ def prevalence(classes):
 
 def target(sensitivity, name="class 1"):
     return SimpleNamespace(class_name=name, at_least=sensitivity)
+
+
+def covered(trials, patients, classes, **changes):
+    """For each score, whether each trial's interval held its value in a huge population."""
+    population = cohort(600_000 // classes, classes, seed=2**31, **changes)
+    known = count_predictions(
+        softmax(population.logits),
+        population.labels,
+        population.patients.tolist(),
+        [None] * len(population.labels),
+        [],
+    )
+    truth = compute_scores(known, population.classes, [])
+    rarest = population.classes[-1]
+    hits = defaultdict(list)
+    for seed in range(trials):
+        scores = cohort(patients, classes, seed=seed, **changes).scores()
+        of_class = scores["perClass"][rarest]["intervals"]
+        pairs = {key: (truth[key], ends) for key, ends in scores["intervals"].items()}
+        for key in ("sensitivity", "specificity"):
+            pairs[key] = truth["perClass"][rarest][key], of_class[key]
+        for key, (value, ends) in pairs.items():
+            if ends:
+                hits[key].append(ends[0] <= value <= ends[1])
+    return hits

@@ -16,6 +16,9 @@ from fedsilo.metrics.scores import Scores, compute_scores
 # A row for each sample. Log-probabilities do as well.
 Logits = NDArray[np.floating[Any]]
 
+# Below this, the class's probability underflows in float32, and `decide` could not apply it.
+_LOWEST_MARGIN = -80
+
 
 class Target(Protocol):
     """A job's `evaluation.targetSensitivity`."""
@@ -50,6 +53,7 @@ def choose_decision(
     classes: Sequence[str],
     *,
     class_balance: bool,
+    calibrate: bool = True,
     target: Target | None = None,
     training_images: Sequence[int] | None = None,
 ) -> Decision:
@@ -58,17 +62,11 @@ def choose_decision(
     The caller must divide the last layer by the temperature: the margin assumes it.
     """
     total = sum(training_images or [])
-    temperature = calibration.fit(counts, class_balance=class_balance) if counts else None
-    point = None
-    # Only with a temperature: an overconfident model's probabilities underflow before the margin.
-    if counts and temperature and target:
-        margin = threshold.choose_margin(counts, classes.index(target.class_name), target.at_least)
-        if margin is not None:
-            point = OperatingPoint(
-                class_name=target.class_name,
-                target_sensitivity=target.at_least,
-                margin=margin / temperature,
-            )
+    temperature = point = None
+    if counts and calibrate:
+        temperature = calibration.fit(counts, class_balance=class_balance)
+    if counts and target:
+        point = _operating_point(counts, classes, target, temperature or 1)
     return Decision(
         temperature=temperature,
         class_balance=class_balance,
@@ -119,6 +117,19 @@ def score_test(
         reached = operating_scores(counts, classes.index(point.class_name))
         scores["operatingPoint"] = point.model_dump() | reached
     return scores
+
+
+def _operating_point(
+    counts: Counts, classes: Sequence[str], target: Target, temperature: float
+) -> OperatingPoint | None:
+    margin = threshold.choose_margin(counts, classes.index(target.class_name), target.at_least)
+    if margin is None or margin / temperature < _LOWEST_MARGIN:
+        return None
+    return OperatingPoint(
+        class_name=target.class_name,
+        target_sensitivity=target.at_least,
+        margin=margin / temperature,
+    )
 
 
 def _labels(samples: Sequence[Sample], classes: Sequence[str]) -> NDArray[np.int64]:

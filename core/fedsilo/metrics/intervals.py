@@ -1,8 +1,8 @@
 """95% confidence intervals from summed bootstrap replicates.
 
-A score's variance over the replicates tells how many independent cases it is worth, and the
-interval is Wilson's for that many. Percentiles would need far more replicates, and would shrink to
-a point wherever a few patients are all answered rightly.
+The replicates give a score's standard error, and the interval is Student's on the log-odds scale.
+Percentiles would need far more replicates. Where the replicates do not vary, as when a few patients
+are all answered rightly, the interval is Wilson's with each patient as one case.
 """
 
 import math
@@ -33,7 +33,7 @@ def with_intervals(scores: Scores, counts: Counts) -> Scores:
     by_chance = _over((support * predicted).sum(axis=1), images[:, 0] ** 2)
     kappa = _over(accuracy - by_chance, 1 - by_chance)
     drawn, shares = counts["replicatePatients"].T
-    auc = _auc_deviations(counts)
+    auc = _auc_draws(counts)
 
     patients, own, others = scores["patients"], counts["classPatients"][0], other_patients(counts)
     # A mean over classes is worth fewer patients than there are, unless the classes are even.
@@ -90,21 +90,29 @@ def interval(score: float | None, draws: Draws, patients: float) -> Interval:
     if score is None or patients < 1.999:
         return None
     draws = draws[~np.isnan(draws)]
-    variance = draws.var(ddof=1) if len(draws) > 1 else 0.0
-    if variance < 1e-18 or not 0 < score < 1:
-        # Nothing varies, so nothing shows that a patient's images are worth more than one.
-        cases, quantile = patients, _Z
+    error = draws.std(ddof=1) if len(draws) > 1 else 0.0
+    if error < 1e-9 or not 0 < score < 1:
+        low, high = _wilson(score, patients)
     else:
-        cases = score * (1 - score) / variance
-        quantile = _student(1 / (1 / (patients - 1) + 1 / (len(draws) - 1)))
-    pull = quantile**2 / cases
-    centre = (score + pull / 2) / (1 + pull)
-    half = math.sqrt(pull * score * (1 - score) + pull**2 / 4) / (1 + pull)
-    return [max(0.0, math.floor((centre - half) * 1e4 + 1e-6) / 1e4), _up(centre + half)]
+        freedom = 1 / (1 / (patients - 1) + 1 / (len(draws) - 1))
+        reach = _student(freedom) * error / (score * (1 - score))
+        # A mean of F1 over small classes is biased, so the interval also leans the other way.
+        lean = (score - draws.mean()) / (score * (1 - score))
+        log_odds = math.log(score / (1 - score))
+        low = _probability(log_odds + min(0, lean) - reach)
+        high = _probability(log_odds + max(0, lean) + reach)
+    # Outwards, and so coarsely that CPUs which add in different orders agree.
+    return [math.floor(low * 1e4 + 1e-6) / 1e4, math.ceil(high * 1e4 - 1e-6) / 1e4]
 
 
-def _up(end: float) -> float:
-    return min(1.0, math.ceil(end * 1e4 - 1e-6) / 1e4)
+def _wilson(score: float, cases: float) -> tuple[float, float]:
+    pull = _Z**2 / cases
+    half = math.sqrt(pull * score * (1 - score) + pull**2 / 4)
+    return (score + pull / 2 - half) / (1 + pull), (score + pull / 2 + half) / (1 + pull)
+
+
+def _probability(log_odds: float) -> float:
+    return (1 + math.tanh(log_odds / 2)) / 2
 
 
 def _student(freedom: float) -> float:
@@ -114,17 +122,20 @@ def _student(freedom: float) -> float:
     return _Z + first / freedom + second / freedom**2
 
 
-def _auc_deviations(counts: Counts) -> Draws:
-    """How far each class's AUC strays in each replicate.
+def _auc_draws(counts: Counts) -> Draws:
+    """Each class's AUC in each replicate.
 
     The replicates' coarse bins hide some of the variance. The full histograms tell how much.
     """
     fine = counts["histograms"][0]
     starts = np.unique(coarse_bins(len(fine)), return_index=True)[1]
     area, coarse_variance = _area(np.add.reduceat(fine, starts, axis=-1))
-    hidden = np.sqrt(_over(_area(fine)[1], coarse_variance))
-    deviations: Draws = (_area(counts["replicateHistograms"])[0] - area) * hidden
-    return deviations
+    exact, variance = _area(fine)
+    strayed = _area(counts["replicateHistograms"])[0] - area
+    # An AUC of 0 or 1 has no variance to restore, and must still count in the mean over classes.
+    scale = np.where(variance == 0, 0, np.sqrt(_over(variance, coarse_variance)))
+    draws: Draws = exact + np.nan_to_num(strayed * scale)
+    return draws
 
 
 def _area(histograms: NDArray[np.int64]) -> tuple[Draws, Draws]:
