@@ -1,12 +1,15 @@
 """Scores as tables in the terminal."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from fedsilo.metrics.scores import Scores
 from fedsilo_cli.output import console
-from fedsilo_cli.report import tables
+from fedsilo_cli.report import tables, trust
 
 # With "undefined" in every cell, five columns of magnifications would not fit 80 characters.
 _MOST_COLUMNS = 4
@@ -22,17 +25,34 @@ def print_scores(scores: Scores) -> None:
     magnifications = list(scores["perMagnification"].items())
     for start in range(0, len(magnifications), _MOST_COLUMNS):
         _print(tables.side_by_side(dict(magnifications[start : start + _MOST_COLUMNS])))
+    _print_trust({"Overall": scores}, {})
     _print_caveats({"federated": scores})
 
 
-def print_comparison(scores: dict[str, Scores]) -> None:
-    """The federated run's scores, beside the centralised and independent ones if given."""
+def print_comparison(scores: dict[str, Scores], spec: Mapping[str, Any] | None = None) -> None:
+    """The federated run's scores, beside those of the other runs that are given."""
     runs = tables.scored_runs(scores)
     if not runs:
         console.print(tables.NO_SCORES)
         return
     _print(tables.comparison(runs))
+    _print_trust(tables.titled(runs), spec or {})
     _print_caveats(runs)
+
+
+def _print_trust(columns: dict[str, Scores], spec: Mapping[str, Any]) -> None:
+    # Intervals are wide, so only the first run's fit.
+    title, first = next(iter(columns.items()))
+    for table in (
+        trust.intervals({title: first}),
+        trust.class_intervals(first, trust.RATES),
+        trust.operating_table(columns),
+        trust.calibration_table(columns),
+    ):
+        if table:
+            _print(table)
+    for note in filter(None, (trust.operating_note(first, spec), trust.calibration_note(first))):
+        console.print(Text(note))
 
 
 def _print(content: tables.TextTable) -> None:

@@ -31,19 +31,24 @@ def evaluate(
     output: OutputOption = Format.TEXT,
 ) -> None:
     """Score a model on labelled images."""
+    import numpy as np
+
     from fedsilo.learning.predictor import Predictor
-    from fedsilo.learning.scoring import count_samples
-    from fedsilo.metrics.scores import compute_scores
+    from fedsilo.learning.release import read_config
+    from fedsilo.metrics.decision import Decision
+    from fedsilo.metrics.evaluation import count_test, score_test
     from fedsilo_cli.score_tables import print_scores
 
     predictor = Predictor(model)
+    decision = Decision.of(read_config(model))
     found = usable_samples(data_source(data, column, label), predictor.classes)
     samples = [sample for sample in found if sample.label]
     if not samples:
         raise FedsiloError(f"{data} has no labelled image. Use `fedctl predict` for those.")
     magnifications = sorted({sample.magnification for sample in samples if sample.magnification})
-    counts = count_samples(_predict(predictor, samples), samples, predictor.classes, magnifications)
-    scores = compute_scores(counts, predictor.classes, magnifications)
+    logits = np.log(np.maximum(_predict(predictor, samples), np.finfo(float).smallest_subnormal))
+    counts = count_test(logits, samples, predictor.classes, magnifications, decision)
+    scores = score_test(counts, predictor.classes, magnifications, decision)
     if output is Format.TEXT:
         print_scores(scores)
     else:

@@ -75,18 +75,18 @@ def target(sensitivity, name="class 1"):
     return SimpleNamespace(class_name=name, at_least=sensitivity)
 
 
-def covered(trials, patients, classes, **changes):
+def covered(trials, patients, classes, population=600_000, **changes):
     """For each score, whether each trial's interval held its value in a huge population."""
-    population = cohort(600_000 // classes, classes, seed=2**31, **changes)
+    everyone = cohort(population // classes, classes, seed=2**31, **changes)
     known = count_predictions(
-        softmax(population.logits),
-        population.labels,
-        population.patients.tolist(),
-        [None] * len(population.labels),
+        softmax(everyone.logits),
+        everyone.labels,
+        everyone.patients.tolist(),
+        [None] * len(everyone.labels),
         [],
     )
-    truth = compute_scores(known, population.classes, [])
-    rarest = population.classes[-1]
+    truth = compute_scores(known, everyone.classes, [])
+    rarest = everyone.classes[-1]
     hits = defaultdict(list)
     for seed in range(trials):
         scores = cohort(patients, classes, seed=seed, **changes).scores()

@@ -2,7 +2,9 @@
 
 import hashlib
 
+from fedsilo.metrics.evaluation import choose_decision
 from fedsilo.metrics.scores import headline, mean_scores
+from metrics.cohorts import cohort, target
 from metrics.predictions import predict
 
 
@@ -66,6 +68,34 @@ def make_result(
         result["scores"]["independent"] = mean_scores([scores(0.4, seed=2), scores(1, seed=3)])
         result["curves"] = {"centralized": list(history(1.8)), "independent": list(history(0.9))}
     return result | changes
+
+
+def final_scores(classes=2, *, skill=1.5, seed=0):
+    """Of a model that validation has calibrated and given a threshold."""
+    validation, wanted = cohort(200, classes, skill=skill, seed=99).divided(1 / 8), target(0.95)
+    decision = choose_decision(
+        validation.validation_counts(wanted), validation.classes, class_balance=True, target=wanted
+    )
+    test = cohort(300, classes, skill=skill, seed=seed)
+    return test.divided(decision.temperature / 8).scores(decision)
+
+
+def full_result(classes=3, rounds=20):
+    """With everything that result.json can hold. `make_result` has only what it always held."""
+    names = [f"class {c}" for c in range(classes)]
+    result = make_result(names, rounds=rounds)
+    result["spec"] |= {"privacy": {"epsilon": 3.0, "delta": 1e-5, "unit": "patient"}}
+    result["scores"] = {
+        "federated": final_scores(classes),
+        "start": final_scores(classes, skill=1.1),
+        "centralized": final_scores(classes, skill=1.7),
+        "independent": mean_scores([final_scores(classes, skill=s) for s in (0.6, 1)]),
+    }
+    for entry in result["rounds"]:
+        at = entry["round"]
+        entry["losses"] = {"labelled": 2 / at, "unlabelled": 0.1 * at**0.5, "rotation": 1.0}
+        entry["pseudoLabels"] = {name: 90 * at // 5**c for c, name in enumerate(names)}
+    return result
 
 
 def _fingerprint(name):

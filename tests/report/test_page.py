@@ -7,8 +7,9 @@ from html.parser import HTMLParser
 import pytest
 
 from fedsilo_cli.report import render_report
+from metrics.cohorts import cohort
 from metrics.predictions import predict
-from report.results import make_result
+from report.results import full_result, make_result
 
 
 class Page(HTMLParser):
@@ -54,10 +55,10 @@ def test_the_page_shows_the_results_figures():
     assert "synthetic" not in page.text
 
 
-def test_each_run_has_four_learning_curves_and_a_roc_curve_for_each_class():
+def test_each_run_has_four_learning_curves_and_two_curves_for_each_class():
     page = page_of(make_result())
 
-    assert [len(page.lines(run)) for run in ("federated", "centralized", "independent")] == [6] * 3
+    assert [len(page.lines(run)) for run in ("federated", "centralized", "independent")] == [8] * 3
     loss, accuracy = page.lines("federated")[:2]
     assert len(loss) == 20
     # In SVG, y grows downwards.
@@ -103,7 +104,7 @@ def test_names_stay_text_and_nothing_is_loaded_from_outside():
     assert not re.search(r"url\(|@import|https?:", html)
 
 
-@pytest.mark.parametrize(("classes", "rounds"), [(2, 1), (2, 200), (30, 3), (100, 2)])
+@pytest.mark.parametrize(("classes", "rounds"), [(2, 2), (2, 200), (30, 3), (100, 2)])
 def test_lines_stay_inside_their_charts(classes, rounds):
     names = [f"class {c}" for c in range(classes)]
     page = page_of(make_result(names, rounds=rounds, compare=classes == 2))
@@ -144,6 +145,68 @@ def test_a_class_without_test_images_is_undefined_and_named():
     assert "rare 0 undefined" in text
 
 
+def test_intervals_calibration_and_the_operating_point_are_shown():
+    result = full_result(rounds=2)
+    text, scores = page_of(result).text, result["scores"]["federated"]
+
+    def cell(of, key):
+        low, high = of["intervals"][key]
+        return f"{of[key]:.1%} ({100 * low:.1f} to {100 * high:.1f})"
+
+    assert "Score Federated Starting model Centralised Independent" in text
+    assert "Score (95% CI) Federated Starting model Centralised Accuracy" in text
+    assert f"Balanced accuracy {cell(scores, 'balancedAccuracy')}" in text
+    assert f"class 2 {cell(scores['perClass']['class 2'], 'sensitivity')}" in text
+    point = scores["operatingPoint"]
+    assert f"Federated: class 1 {cell(point, 'sensitivity')} {cell(point, 'specificity')}" in text
+    assert f"equal classes {scores['calibration']['balanced']['ece']:.3f}" in text
+    assert "all classes are equally common" in text
+    assert "for each patient at each silo, with ε at most 3 and δ = 1e-05" in text
+    assert not re.search(r"\b(None|nan|inf)\b", text)
+
+
+def test_loss_terms_and_pseudo_labels_get_a_curve_each():
+    result = full_result(rounds=5)
+    del result["rounds"][0]["losses"], result["rounds"][0]["pseudoLabels"]
+    result["rounds"][1] |= {"validation": None, "losses": None}
+    page = page_of(result)
+    lines = page.lines("federated")[2:-3]
+    training, validation, losses, kept = lines[:2], lines[2:7], lines[7:10], lines[10:]
+
+    assert [len(line) for line in training + validation] == [5] * 2 + [4] * 5
+    assert [len(line) for line in losses + kept] == [3] * 3 + [4] * 3
+    assert kept[0][0][1] > kept[0][-1][1]
+    assert "Loss terms Each on a scale of its own. labelled" in page.text
+
+
+def test_a_closed_form_job_has_no_curves_and_no_learning_rate():
+    result = make_result(rounds=1, compare=False)
+    result["spec"]["strategy"]["name"] = "closed-form"
+    result["rounds"][0] |= {"trainLoss": None, "trainAccuracy": None}
+    text = page_of(result).text
+
+    assert "Rounds done 1 of 1" in text
+    assert "Learning" not in text
+
+
+def test_an_evaluation_claims_no_training():
+    text = page_of(full_result(rounds=0)).text
+
+    assert "scored without training at 11 silos" in text
+    assert "Confidence intervals" in text
+    assert not re.search("Training images|Rounds|differentially", text)
+
+
+def test_a_threshold_that_was_asked_for_and_not_chosen_is_announced():
+    scores = {"federated": cohort(40).scores()}
+    result = make_result(["class 0", "class 1"], rounds=1, compare=False, scores=scores)
+    result["spec"]["evaluation"] = {"targetSensitivity": {"className": "class 1", "atLeast": 0.9}}
+    text = page_of(result).text
+
+    assert "No threshold was chosen for class 1" in text
+    assert "The model is not calibrated" in text
+
+
 def test_chromium_opens_the_page(tmp_path):
     chromium = next(filter(None, map(shutil.which, ("chromium", "chromium-browser"))), None)
     if chromium is None:
@@ -160,4 +223,4 @@ def test_chromium_opens_the_page(tmp_path):
 
     assert page.text == Page(path.read_text(encoding="utf-8")).text
     assert f"F1, {script}" in page.text
-    assert len(page.lines("federated")) == 6
+    assert len(page.lines("federated")) == 8

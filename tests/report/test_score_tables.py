@@ -6,7 +6,7 @@ from rich.console import Console
 from fedsilo_cli import score_tables
 from fedsilo_cli.score_tables import print_comparison, print_scores
 from metrics.predictions import answers, predict
-from report.results import make_result
+from report.results import final_scores, full_result, make_result
 
 
 @pytest.fixture
@@ -64,6 +64,19 @@ def test_tiny_classes_and_a_rough_auc_are_pointed_out(printed):
 
     assert "rare (3)" in text
     assert "AUC may be off by up to 0.50" in text
+
+
+def test_intervals_calibration_and_the_operating_point_fit(printed):
+    scores = final_scores(3)
+    print_scores(scores)
+    print_comparison(full_result(rounds=0)["scores"])
+    text = printed()
+
+    low, high = scores["intervals"]["auc"]
+    assert text.count(f"AUC {scores['auc']:.3f} ({low:.3f} to {high:.3f})") == 2
+    assert f"Overall: class 1 {scores['operatingPoint']['sensitivity']:.1%} (" in text
+    assert f"Log loss {scores['calibration']['observed']['logLoss']:.3f}" in text
+    assert "Score Federated Starting model Centralised Independent" in text
 
 
 def test_no_test_images(printed):

@@ -34,10 +34,17 @@ def withhold(
 
 def _drop_small_bins(shown: Scores, fewest: int) -> None:
     whole = shown["calibration"]
-    shown["calibration"] = dict(whole)
-    for weighing in ("observed", "balanced"):
-        bins = [each for each in whole[weighing]["reliability"] if each["patients"] >= fewest]
-        shown["calibration"][weighing] = whole[weighing] | {"reliability": bins}
+    observed, balanced = (
+        [each for each in whole[weighing]["reliability"] if each["patients"] >= fewest]
+        for weighing in ("observed", "balanced")
+    )
+    # Weighed like a whole class, a withheld class's few images would stand out in their bins.
+    if any(of["support"] is None for of in shown["perClass"].values()):
+        balanced = []
+    shown["calibration"] = whole | {
+        "observed": whole["observed"] | {"reliability": observed},
+        "balanced": whole["balanced"] | {"reliability": balanced},
+    }
 
 
 def _blank_small_rates(shown: Scores, counts: Counts, fewest: int) -> None:
@@ -48,7 +55,8 @@ def _blank_small_rates(shown: Scores, counts: Counts, fewest: int) -> None:
         "specificity": other_patients(counts)[target],
     }
     blank = {rate: None for rate, patients in behind.items() if 0 < patients < fewest}
-    shown["operatingPoint"] = point | blank | {"intervals": point["intervals"] | blank}
+    marks = {"intervals": point["intervals"] | blank, "withheldRates": list(blank)}
+    shown["operatingPoint"] = point | blank | marks
     shown["withheld"] += [f"{rate} at the operating point" for rate in blank]
 
 

@@ -7,7 +7,12 @@ from fedsilo.metrics.scores import Scores
 
 UNDEFINED = "undefined"
 NO_SCORES = "There are no scores, because there were too few labelled test patients."
-RUNS = {"federated": "Federated", "centralized": "Centralised", "independent": "Independent"}
+RUNS = {
+    "federated": "Federated",
+    "start": "Starting model",
+    "centralized": "Centralised",
+    "independent": "Independent",
+}
 
 
 def percent(value: float) -> str:
@@ -74,7 +79,7 @@ class TextTable:
 
 def shown(scores: Scores, key: str) -> str:
     value = scores.get(key)
-    if scores.get("support", 0) is None:
+    if scores.get("support", 0) is None or key in scores.get("withheldRates", ()):
         return "withheld"
     return UNDEFINED if value is None else MEASURES[key].format(value)
 
@@ -103,8 +108,12 @@ def side_by_side(columns: Mapping[str, Scores]) -> TextTable:
     return TextTable(["Score", *columns], rows)
 
 
+def titled(runs: Mapping[str, Scores]) -> dict[str, Scores]:
+    return {RUNS[run]: scores for run, scores in runs.items()}
+
+
 def comparison(runs: Mapping[str, Scores]) -> TextTable:
-    return side_by_side({RUNS[run]: scores for run, scores in runs.items()})
+    return side_by_side(titled(runs))
 
 
 def per_class(scores: Scores, keys: Sequence[str] = CLASS_SCORES) -> TextTable:
