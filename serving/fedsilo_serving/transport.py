@@ -34,6 +34,10 @@ _REASONS: dict[int, Reason] = {
 }
 
 
+class Health(Message):
+    version: str
+
+
 class ReplicaState(Message):
     address: str
     weight: int
@@ -70,6 +74,17 @@ def sealed_size(request: web.Request) -> int:
     return MAX_SEALED_BYTES if size is None else size
 
 
+async def read_sealed(request: web.Request) -> bytes:
+    """Unlike `request.read`, this leaves no copy with a connection that then lies idle."""
+    sealed_size(request)
+    pieces, size = [], 0
+    async for piece in request.content.iter_any():
+        if (size := size + len(piece)) > MAX_SEALED_BYTES:
+            raise Refused(Reason.TOO_LARGE)
+        pieces.append(piece)
+    return b"".join(pieces)
+
+
 @asynccontextmanager
 async def listening(settings: Listener, routes: Iterable[web.RouteDef]) -> AsyncIterator[None]:
     """Serve to those who show the token. At the end, requests under way are finished."""
@@ -92,7 +107,7 @@ async def listening(settings: Listener, routes: Iterable[web.RouteDef]) -> Async
     async def live(_: web.Request) -> web.Response:
         return web.Response(text="ok")
 
-    application = web.Application(middlewares=[guard], client_max_size=MAX_SEALED_BYTES)
+    application = web.Application(middlewares=[guard])
     application.add_routes([web.get(LIVE_PATH, live), *routes])
     runner = web.AppRunner(
         application,

@@ -79,23 +79,33 @@ class Preprocessing(Typed):
     """With the meaning that timm gives these fields."""
 
     size: int = Field(default=224, ge=8, le=4096)
+    """The side of the square that the model takes, in pixels."""
+
     interpolation: Literal["nearest", "bilinear", "bicubic", "lanczos"] = "bicubic"
+    """How the image is scaled."""
+
     crop_pct: float = Field(default=1, ge=0.1, le=1)
+    """The share of the scaled image's side that the model sees."""
+
     crop_mode: Literal["center", "squash", "border"] = "center"
-    mean: tuple[float, float, float] = (0.485, 0.456, 0.406)
+    """Whether an oblong image is cropped, squeezed or padded to a square."""
+
+    mean: tuple[float, ...] = Field(default=(0.485, 0.456, 0.406), min_length=3, max_length=3)
+    """Subtracted from red, green and blue, which run from 0 to 1."""
+
     std: tuple[Annotated[float, Field(gt=0)], ...] = Field(
         default=(0.229, 0.224, 0.225), min_length=3, max_length=3
     )
+    """What they are then divided by."""
 
 
-class AdapterSettings(ReplicaSettings):
+class ThirdPartyModel(Typed):
     url: Url
     """A server that speaks the Open Inference Protocol over HTTP. It sees the images."""
 
-    server_token_file: Path | None = None
-    """A bearer token for that server."""
-
     model: Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
+    """The model's name on that server."""
+
     version: Annotated[str, Field(pattern=r"^\w[\w.-]*$")] | None = None
     """By default, the one that the server chooses."""
 
@@ -103,16 +113,24 @@ class AdapterSettings(ReplicaSettings):
     """In the order of the model's outputs."""
 
     input: str = "images"
-    """The name of the model's input: FP32, of shape [images, 3, size, size]."""
+    """The name of the model's input: FP32, of shape [1, 3, size, size]."""
 
     output: str | None = None
-    """The name of its output, of shape [images, classes]. By default, the first."""
+    """The name of its output, with a number for each class. By default, the first."""
 
     output_kind: Literal["logits", "probabilities"]
+    """What those numbers are."""
+
     preprocessing: Preprocessing = Preprocessing()
+    """How an image becomes the model's input."""
 
     @model_validator(mode="after")
     def _distinct_classes(self) -> Self:
         if len(set(self.classes)) < len(self.classes):
             raise ValueError("classes repeats a name.")
         return self
+
+
+class AdapterSettings(ReplicaSettings, ThirdPartyModel):
+    server_token_file: Path | None = None
+    """A bearer token for the third party's server."""

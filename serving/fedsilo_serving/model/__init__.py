@@ -1,0 +1,1 @@
+"""A released model under ONNX Runtime. Only `export` imports torch."""

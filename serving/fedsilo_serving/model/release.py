@@ -1,0 +1,99 @@
+"""A model folder's identity, and its ONNX graph."""
+
+import hashlib
+import subprocess
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import onnx
+from google.protobuf.message import DecodeError
+
+from fedsilo.cluster.stored_model import StoredModel
+from fedsilo.digests import digest
+from fedsilo.errors import FedsiloError
+from fedsilo.learning.release import CONFIG_FILE, WEIGHTS_FILE, read_config
+from fedsilo.metrics.decision import Decision
+from fedsilo_serving.answers import ServedModel
+
+ONNX_FILE = "model.onnx"
+MANIFEST_FILE = "manifest.json"
+LOGITS = "logits"
+HEAT_MAPS = "heat_maps"
+
+# Raise the number when the graph's inputs or outputs change: older files are then made again.
+SOURCE_KEY = "fedsilo.source.1"
+
+_GRAPHS_KEPT = 8
+
+
+@dataclass(frozen=True)
+class Release:
+    folder: Path
+    config: dict[str, Any]
+    served: ServedModel
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        config = read_config(folder)
+        hashes = {name: _sha256(folder / name) for name in (CONFIG_FILE, WEIGHTS_FILE)}
+        whole = digest(*hashes.values()).hex()
+        try:
+            served = ServedModel(
+                version=_stored_version(folder, hashes) or whole[:12],
+                digest=whole,
+                architecture=config["architecture"],
+                classes=config["label_names"],
+                details=config["fedsilo"],
+            )
+        except (KeyError, ValueError):
+            raise FedsiloError(f"{folder / CONFIG_FILE} is damaged, or not fedsilo's.") from None
+        Decision.of(config)
+        return cls(folder, config, served)
+
+    def graph(self, cache: Path) -> bytes:
+        """The folder's own ONNX file if it was made from these very weights, or a new export."""
+        cached = cache / f"{self.served.digest}.onnx"
+        if found := self._graph_in(self.folder / ONNX_FILE) or self._graph_in(cached):
+            return found
+        # In a process of its own, which takes torch's memory with it when it ends.
+        command = [sys.executable, "-P", "-m", "fedsilo_serving.model.export"]
+        child = subprocess.run(
+            [*command, self.folder, cached], capture_output=True, text=True, errors="replace"
+        )
+        if child.returncode:
+            said = child.stderr.strip().rpartition("\n")[2] if child.returncode > 0 else ""
+            raise FedsiloError(said or f"The export of {self.folder} was killed. Is memory short?")
+        if not (found := self._graph_in(cached)):
+            raise FedsiloError(f"{self.folder} changed while it was being read.")
+        for old in sorted(cache.glob("?" * 64 + ".onnx"), key=_written)[:-_GRAPHS_KEPT]:
+            old.unlink(missing_ok=True)
+        return found
+
+    def _graph_in(self, path: Path) -> bytes | None:
+        with suppress(FileNotFoundError, DecodeError):
+            content = path.read_bytes()
+            notes = {note.key: note.value for note in onnx.load_from_string(content).metadata_props}
+            if notes.get(SOURCE_KEY) == self.served.digest:
+                return content
+        return None
+
+
+def _written(path: Path) -> float:
+    return path.stat().st_mtime
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _stored_version(folder: Path, hashes: dict[str, str]) -> str | None:
+    """A model that was changed after it left the store is no longer that version."""
+    with suppress(FileNotFoundError, ValueError):
+        stored = StoredModel.model_validate_json((folder / MANIFEST_FILE).read_bytes())
+        if hashes.items() <= stored.files.items():
+            return stored.id
+    return None
