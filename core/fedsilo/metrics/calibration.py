@@ -1,7 +1,7 @@
 """Whether probabilities mean what they say, and the temperature that makes them."""
 
 from fractions import Fraction
-from typing import Any
+from typing import Any, SupportsFloat
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from fedsilo.metrics.counts import Counts, Shapes, tally
 
 # From 1/8 to 960. Each is exact in binary, so no CPU rounds it differently.
-TEMPERATURES = tuple(eighths * 2**power / 64 for power in range(13) for eighths in range(8, 16))
+TEMPERATURES = tuple((eighths << power) / 64 for power in range(13) for eighths in range(8, 16))
 FEWEST_PATIENTS = 30
 BINS = 10
 
@@ -114,7 +114,7 @@ def _weighed(counts: Counts, weights: NDArray[np.float64]) -> dict[str, Any]:
     }
 
 
-def _shown(value: float) -> float:
+def _shown(value: SupportsFloat) -> float:
     """Silos sign these figures. Their CPUs add in different orders, and fractions of small
     counts fall exactly on rounding ties, so the last bits go first."""
     return round(round(float(value), 11), 6)
