@@ -7,7 +7,4 @@ spec:
   purpose: Classify pigmented skin lesions in dermatoscopic images.
   dataset: ham10000
   classes: [akiec, bcc, bkl, df, mel, nv, vasc]
-  model: {name: mobilenetv2_100, train: head}
-  strategy: {name: fedavg}
-  rounds: 20
-  training: {localEpochs: 5, batchSize: 32, learningRate: 0.001}
+  model: {name: mobilenetv2_100}

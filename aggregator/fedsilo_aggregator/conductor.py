@@ -305,7 +305,8 @@ class Conductor:
         step = self.step
         outcome = decode(pb.Outcome, tally.certificate.outcome)
         try:
-            self._note(step, outcome, Findings.model_validate_json(outcome.findings), now)
+            findings = Findings.model_validate_json(outcome.findings)
+            self._note(step, outcome, findings, now)
         except (ValueError, KeyError, AssertionError):
             return self.fail(f"The silos' report on {step} is malformed.")
         self.certificate = tally.certificate
@@ -322,7 +323,8 @@ class Conductor:
             model=outcome.model_digest.hex(),
         )
         log.info("Finished %s with %d contributors.", step, len(outcome.contributors))
-        return self._move_to(next(iter(self.plan.after(step.number)), step))
+        following = self.plan.next(step.number, skip_to_end=bool(findings.has_stalled))
+        return self._move_to(following or step)
 
     def _note(self, step: Step, outcome: pb.Outcome, findings: Findings, now: float) -> None:
         record, effort = self.record, self.effort
@@ -331,7 +333,6 @@ class Conductor:
                 assert findings.census is not None
                 record.census = findings.census
             case Kind.ROUND:
-                assert findings.train_loss is not None and findings.train_accuracy is not None
                 assert effort.began is not None
                 silos = list(outcome.contributors)
                 record.rounds.append(
@@ -344,14 +345,17 @@ class Conductor:
                         bytes_down_per_silo=sum(effort.bytes_down[s] for s in silos) // len(silos),
                         train_loss=findings.train_loss,
                         train_accuracy=findings.train_accuracy,
+                        losses=findings.losses,
+                        pseudo_labels=findings.pseudo_labels,
                     )
                 )
             case Kind.VALIDATION:
                 record.rounds[-1].validation = findings.scores
             case Kind.TEST:
-                record.scores = findings.scores
+                record.scores, record.start_scores = findings.scores, findings.start_scores
             case Kind.CLOSE:
-                assert findings.model_round is not None
+                assert findings.model_round is not None and findings.config and record.census
+                record.census = record.census.model_copy(update={"config": findings.config})
                 record.model_round = findings.model_round
 
     def _request_snapshot(self, silo: str, request: pb.Signed) -> None:
@@ -363,9 +367,8 @@ class Conductor:
         known = self.snapshots.get(silo)
         blob = blobs.snapshot(request)
         if wanted == self.outcome.checkpoint_digest and (known is None or known.blob != blob):
-            # Two models, the current and the best, of at most 8 bytes a value.
-            values = sum(field.size for field in self.record.census.trained)
-            size, tried = 17 * values + _HEADER_BYTES, known.tried if known else set()
+            size = self.record.census.most_checkpoint_bytes() + _HEADER_BYTES
+            tried = known.tried if known else set()
             self.snapshots[silo] = Errand(blob, Notice(snapshot_wanted=request), size, tried=tried)
 
 

@@ -53,7 +53,32 @@ class JobState(Collector):
         yield gauge(
             "contributors", "Silos in the last round.", [(len(r.contributors),) for r in last]
         )
-        yield gauge("train_loss", "The last round's pooled loss.", [(r.train_loss,) for r in last])
+        losses = [(r.train_loss,) for r in last if r.train_loss is not None]
+        yield gauge("train_loss", "The last round's pooled loss.", losses)
+        yield gauge(
+            "loss_term",
+            "Each term of the last round's pooled loss.",
+            [(value, term) for r in last for term, value in (r.losses or {}).items()],
+            "term",
+        )
+        yield gauge(
+            "pseudo_labels",
+            "Unlabelled images that the last round took for each class.",
+            [(kept, name) for r in last for name, kept in (r.pseudo_labels or {}).items()],
+            "class",
+        )
+        validated = [r.validation for r in self._conductor.record.rounds if r.validation][-1:]
+        yield gauge(
+            "class_sensitivity",
+            "At the last validation.",
+            [
+                (of["sensitivity"], name)
+                for scores in validated
+                for name, of in scores["perClass"].items()
+                if of["sensitivity"] is not None
+            ],
+            "class",
+        )
         splits = {"validation": now.validation, "test": now.test}
         yield gauge(
             "score",

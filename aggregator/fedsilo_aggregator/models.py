@@ -8,11 +8,19 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 
-from fedsilo.digests import Tensors, tensors_digest
 from fedsilo.files import replacing, write_file
-from fedsilo.learning.release import WEIGHTS_FILE, digest_of_model, serialise, write_config
+from fedsilo.learning.release import (
+    WEIGHTS_FILE,
+    decision_in,
+    digest_of_model,
+    digest_of_start,
+    serialise,
+    write_config,
+)
+from fedsilo.metrics.decision import Decision
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.plan import Census
 from fedsilo.spec.settings import AggregatorSettings
@@ -36,7 +44,7 @@ def prepare_start(settings: AggregatorSettings) -> bytes | None:
         weights = find_weights(model.name, settings.weights) if model.weights == "relayed" else None
         write_file(path, serialise(Network(settings.terms, pretrained=weights).whole()))
     with _opened(path) as tensors:
-        return tensors_digest(tensors)
+        return digest_of_start(tensors, tensors.decision)
 
 
 def accept_model(upload: Path, certified_digest: bytes, census: Census, folder: Path) -> None:
@@ -47,17 +55,15 @@ def accept_model(upload: Path, certified_digest: bytes, census: Census, folder: 
             shutil.copyfileobj(received, copy)
         copy.flush()
         with _opened(Path(copy.name)) as tensors:
-            if (
-                digest_of_model(tensors, {field.name for field in census.trained})
-                != certified_digest
-            ):
+            digest = digest_of_model(tensors, {field.name for field in census.trained})
+            if (digest, tensors.decision) != (certified_digest, Decision.of(census.config)):
                 raise ProtocolViolation("the model is not the one that the silos signed")
     write_config(folder, census.config)
 
 
 def accept_start(upload: Path, settings: AggregatorSettings) -> bytes:
     with _opened(upload) as tensors:
-        digest = tensors_digest(tensors)
+        digest = digest_of_start(tensors, tensors.decision)
     upload.replace(settings.state / START_FILE)
     return digest
 
@@ -67,6 +73,7 @@ class _OnDisk(Mapping[str, NDArray[Any]]):
 
     def __init__(self, file: Any) -> None:
         self._file = file
+        self.decision = decision_in(file.metadata())
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return np.asarray(self._file.get_tensor(name))
@@ -79,9 +86,9 @@ class _OnDisk(Mapping[str, NDArray[Any]]):
 
 
 @contextmanager
-def _opened(path: Path) -> Iterator[Tensors]:
+def _opened(path: Path) -> Iterator[_OnDisk]:
     try:
         with safe_open(path, "numpy", backend="pread") as file:
             yield _OnDisk(file)
-    except (SafetensorError, TypeError):
+    except (SafetensorError, TypeError, ValidationError):
         raise ProtocolViolation("the model is not a whole safetensors file") from None

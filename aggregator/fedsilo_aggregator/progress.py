@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fedsilo.metrics.scores import main_scores
-from fedsilo.secure_sum.plan import Kind
+from fedsilo.secure_sum.plan import TRAINING_FIT, Kind
 from fedsilo.secure_sum.tally import Stage
 from fedsilo.spec.progress import Phase, Progress, QuorumFigures, SiloProgress, SiloState
 from fedsilo.v1.federation_pb2 import Standing
@@ -26,7 +26,7 @@ def describe(conductor: Conductor, now: float) -> Progress:
     record, charter = conductor.record, conductor.charter
     silos = [_silo(conductor, name) for name in conductor.roll.members]
     phase, message = _situation(conductor, silos, now)
-    validated = [r.validation for r in record.rounds[-2:] if r.validation]
+    validated = [r.validation for r in record.rounds if r.validation]
     # The first round also pays for the features.
     recent = (record.rounds[1:] or record.rounds)[-_ROUNDS_FOR_ESTIMATE:]
     seconds_left = None
@@ -125,12 +125,14 @@ def result(conductor: Conductor) -> dict[str, Any]:
     """The content of result.json."""
     record, charter, census = conductor.record, conductor.charter, conductor.record.census
     assert charter is not None and census is not None
+    summed = census.summed_in(conductor.terms.rounds) if conductor.terms.rounds else ()
+    scores = {"federated": record.scores, "start": record.start_scores}
     return {
         "formatVersion": 1,
         "job": conductor.job.name,
         "spec": conductor.terms.model_dump(mode="json"),
         "seed": conductor.terms.training.seed,
-        "values": sum(field.size for field in census.trained),
+        "values": sum(field.size for field in summed if field != TRAINING_FIT),
         "quorum": charter.quorum.summary(),
         "silos": [
             {"name": member.name, "images": member.weight, "fingerprint": member.fingerprint}
@@ -142,5 +144,5 @@ def result(conductor: Conductor) -> dict[str, Any]:
         "endedEarly": record.ended_early,
         "seconds": round(sum(r.seconds for r in record.rounds), 3),
         "rounds": [r.model_dump(mode="json") for r in record.rounds],
-        "scores": {"federated": record.scores} if record.scores else {},
+        "scores": {name: found for name, found in scores.items() if found},
     }

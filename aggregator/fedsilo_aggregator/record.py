@@ -30,13 +30,15 @@ class RoundRecord(_Stored):
     attempts: int
     bytes_up_per_silo: int
     bytes_down_per_silo: int
-    train_loss: float
-    train_accuracy: float
+    train_loss: float | None = None
+    train_accuracy: float | None = None
+    losses: dict[str, float] | None = None
+    pseudo_labels: dict[str, int] | None = None
     validation: dict[str, Any] | None = None
 
 
 class Record(_Stored):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     uid: str
     charter: bytes = b""
     certificate: bytes = b""
@@ -54,6 +56,7 @@ class Record(_Stored):
     census: Census | None = None
     rounds: list[RoundRecord] = []
     scores: dict[str, Any] | None = None
+    start_scores: dict[str, Any] | None = None
     model_round: int | None = None
     """Set once the closing step is certified."""
 
@@ -75,7 +78,7 @@ class Record(_Stored):
             raise FedsiloError(f"{path} is damaged, or comes from a newer fedsilo.") from None
         if record.uid != uid:
             raise FedsiloError(f"{folder} holds the state of another job, {record.uid}.")
-        return record
+        return record.model_copy(update={"format_version": 2})
 
     def save(self, folder: Path) -> None:
         write_file(folder / FILE, self.model_dump_json().encode())

@@ -48,6 +48,12 @@ def simulate(
         Path | None,
         typer.Option(help="A test set, in place of held-out patients.", rich_help_panel=_DATA),
     ] = None,
+    hold_out: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SILO", help="Train without this silo, and test on it.", rich_help_panel=_DATA
+        ),
+    ] = None,
     column: ColumnOption = None,
     label: LabelOption = None,
     compare: Annotated[
@@ -80,9 +86,11 @@ def simulate(
         raise typer.BadParameter("give either --data PATH or --silo NAME=PATH")
     if sum(option is not None for option in (silos, silo_by, silo)) > 1:
         raise typer.BadParameter("give only one of --silos, --silo-by and --silo")
+    if hold_out and (test or not (silo_by or silo)):
+        raise typer.BadParameter("--hold-out needs --silo-by or --silo, and no --test")
     named = {name: Path(path).expanduser() for name, path in pairs("--silo", silo).items()}
     count = DEFAULT_SILOS if silos is None else silos
-    name, terms = _read(job, seed, None if silo_by else len(named) or count)
+    name, terms = _read(job, seed, None if silo_by or hold_out else len(named) or count)
     _check_start(terms, start_from)
 
     from fedsilo_cli.simulation.processes import warm_up
@@ -97,7 +105,7 @@ def simulate(
     from fedsilo_cli.simulation.workspace import Workspace
 
     divided = make_silos(
-        DataOptions(data, count, silo_by, named, test),
+        DataOptions(data, count, silo_by, named, test, hold_out),
         terms,
         lambda path, site: usable_samples(data_source(path, column, label), terms.classes, site),
     )

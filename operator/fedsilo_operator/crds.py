@@ -118,12 +118,12 @@ def job_schema() -> Object:
         "self.all(name, self.indexOf(name) == self.lastIndexOf(name))",
         "name each class once",
     )
-    for field in Terms.model_fields.values():
-        _rule(
-            _at(spec, str(field.alias)),
-            "self == oldSelf",
-            "hospitals approve this, so it cannot change. Apply a job with another name",
-        )
+    fixed = "hospitals approve this, so it cannot change. Apply a job with another name"
+    for name in (str(field.alias) for field in Terms.model_fields.values()):
+        _rule(_at(spec, name), "self == oldSelf", fixed)
+        # That rule is skipped when a field comes or goes.
+        if "default" not in _at(spec, name) and name not in spec["required"]:
+            _rule(spec, f"has(self.{name}) == has(oldSelf.{name})", fixed, fieldPath=f".{name}")
     _rule(
         _at(spec, "secureSum"),
         "!has(self.threshold) || self.threshold >= 3 || self.allowFewSilos",
@@ -216,7 +216,7 @@ def _definition(kind: Kind, schema: Object, columns: list[Object], **names: Any)
 def definitions() -> list[Object]:
     job_columns = [
         _column("Round", ".status.round", "integer"),
-        _column("Rounds", ".spec.rounds", "integer"),
+        _column("Rounds", ".status.rounds", "integer"),
         _column("Silos", ".status.quorum.members", "integer"),
         _column("Model", ".spec.model.name", wide=True),
     ]

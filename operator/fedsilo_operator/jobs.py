@@ -24,6 +24,7 @@ from fedsilo.spec.progress import Phase, Progress, QuorumFigures, SiloState
 from fedsilo.spec.quorum import Quorum
 from fedsilo.spec.settings import AggregatorSettings
 from fedsilo.spec.status import now
+from fedsilo.spec.stored_terms import dump_terms, load_terms
 from fedsilo.spec.terms import Terms
 from fedsilo_operator import children, pods, reporting
 from fedsilo_operator.diagnosis import STARTING, Obstacle, diagnose
@@ -114,7 +115,7 @@ class JobPass:
                 self._start(arrangements)
             if self.status.terms is None:
                 return None
-            terms = parse(Terms, json.loads(self.status.terms), "The spec")
+            terms = load_terms(json.loads(self.status.terms), "The spec")
         except SpecError as error:
             # The terms cannot be changed, so there is nothing to wait for.
             self._end(Phase.FAILED, "InvalidSpec", _one_line(error))
@@ -132,7 +133,7 @@ class JobPass:
         quorum = Quorum.of(len(members), terms.secure_sum)
         self._change(
             members=members,
-            terms=terms.model_dump_json(),
+            terms=dump_terms(terms),
             start_model=start,
             start_time=now(),
             quorum=QuorumFigures.model_validate(quorum.summary()),

@@ -29,7 +29,7 @@ log = logging.getLogger(__name__)
 _PROPOSAL_SECONDS = 30
 _CONTENT = {
     Kind.CENSUS: "images per class, encrypted",
-    Kind.ROUND: "change to the model, with loss and accuracy, encrypted",
+    Kind.ROUND: "what the strategy sums in a round, encrypted",
     Kind.VALIDATION: "counts of answers on validation patients, encrypted",
     Kind.TEST: "counts of answers on test patients, encrypted",
     Kind.CLOSE: "check values only, encrypted",

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import IO
 
 from fedsilo.files import read_pieces, replacing
-from fedsilo.learning.release import serialise
+from fedsilo.learning.release import serialise_model
 from fedsilo.secure_sum import snapshot
 from fedsilo.secure_sum.charter import Charter
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.plan import Kind
+from fedsilo.strategies.checkpoint import Checkpoint, DamagedCheckpoint
 from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Notice, Posting
 from fedsilo.wire import blobs
 from fedsilo.wire.connection import TurnedDown
-from fedsilo_agent.checkpoint import Checkpoint, DamagedCheckpoint
 from fedsilo_agent.local_work import LocalWork
 from fedsilo_agent.seat import Seat
 
@@ -101,6 +101,7 @@ async def _prepare(
     is_due = step.kind is Kind.CLOSE or charter.terms.release == "everyRound"
     if step.number != checkpoint.notes.step or not is_due:
         raise ProtocolViolation("a model was asked for that the job does not release")
-    await seat.compute(lambda _: file.write(serialise(work.whole_model(checkpoint))))
+    config = checkpoint.notes.census.config
+    await seat.compute(lambda _: file.write(serialise_model(work.whole_model(checkpoint), config)))
     seat.audit("sent", what=f"the agreed model of round {checkpoint.notes.round}", to="coordinator")
     return blobs.model(step.number)

@@ -5,6 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Literal
 
+import numpy as np
 import safetensors.numpy
 from pydantic import ValidationError
 from safetensors import SafetensorError
@@ -16,8 +17,9 @@ from fedsilo.secure_sum.charter import Charter, decode
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.journal import Journal
 from fedsilo.spec.base import Typed
+from fedsilo.strategies.checkpoint import Checkpoint, DamagedCheckpoint
+from fedsilo.strategies.rounds import Memory
 from fedsilo.v1 import secure_sum_pb2 as pb
-from fedsilo_agent.checkpoint import Checkpoint, DamagedCheckpoint
 
 
 class DataFacts(Typed):
@@ -47,6 +49,7 @@ class JobFolder:
         self.checkpoint = self.path / "checkpoint.safetensors"
         # The result of the open step, until a threshold of silos has signed the same.
         self.pending = self.path / "pending.safetensors"
+        self._memory = self.path / "memory.safetensors"
         self._charter = self.path / "charter.pb"
         self._journal = self.path / "journal.json"
         self._ended = self.path / "ended"
@@ -107,6 +110,17 @@ class JobFolder:
         self._forget_contributions()
         write_file(self._contribution(step, base), serialise(values))
 
+    def read_memory(self) -> Memory:
+        """What the strategy keeps here between rounds. It starts anew if that is lost."""
+        with suppress(FileNotFoundError, SafetensorError):
+            return safetensors.numpy.load_file(self._memory)
+        return {}
+
+    def write_memory(self, memory: Memory) -> None:
+        # What a round that blew up leaves behind would spoil every later one.
+        if memory and all(np.isfinite(value).all() for value in memory.values()):
+            write_file(self._memory, serialise(memory, {"formatVersion": "1"}))
+
     @property
     def has_ended(self) -> bool:
         return self._ended.exists()
@@ -115,7 +129,7 @@ class JobFolder:
         """Drop what is large. The journal stays, so the job cannot be replayed."""
         write_file(self._ended, b"")
         self._forget_contributions()
-        for path in (self.start, self.checkpoint, self.pending):
+        for path in (self.start, self.checkpoint, self.pending, self._memory):
             path.unlink(missing_ok=True)
 
     def _contribution(self, step: int, base: bytes) -> Path:

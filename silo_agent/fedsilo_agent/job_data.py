@@ -4,6 +4,7 @@ import json
 import threading
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
+from dataclasses import replace
 
 from fedsilo.data.check import check_data
 from fedsilo.data.exclusion import read_exclusion
@@ -14,6 +15,7 @@ from fedsilo.data.split import split_patients
 from fedsilo.digests import digest
 from fedsilo.errors import ReportableError
 from fedsilo.files import write_file
+from fedsilo.learning.share import counted_images, counted_kind
 from fedsilo.spec.settings import AgentSettings, Dataset
 from fedsilo.spec.terms import Terms
 from fedsilo_agent.folder import DataFacts, JobFolder
@@ -46,22 +48,24 @@ def read_samples(
     samples = check.samples
     if dataset.exclude:
         samples = read_exclusion(dataset.exclude, dataset, terms.classes).apply(samples)
-    if is_first:
+    if is_first and terms.evaluation.test_on_all:
+        samples = [replace(sample, split=Split.TEST) for sample in samples]
+    elif is_first:
         samples = split_patients(
             samples,
             validation_share=terms.evaluation.validation_share,
             test_share=terms.evaluation.test_share,
             seed=terms.training.seed,
         )
-    if not any(sample.split is Split.TRAIN and sample.label for sample in samples):
-        raise ReportableError("This silo has no labelled training image.")
+    if not counted_images(samples, terms):
+        raise ReportableError(f"This silo has no {counted_kind(terms)} image.")
     if is_first:
         write_manifest(folder.manifest, samples)
     return samples
 
 
-def facts_of(silo: str, samples: Sequence[Sample]) -> DataFacts:
-    training = [sample for sample in samples if sample.split is Split.TRAIN and sample.label]
+def facts_of(silo: str, samples: Sequence[Sample], terms: Terms) -> DataFacts:
+    training = counted_images(samples, terms)
     version = digest(*sorted(digest(s.digest, str(s.label), str(s.split)) for s in samples))
     return DataFacts(
         silo=silo,

@@ -1,29 +1,36 @@
-"""Training and scoring on the hospital's images. Only arrays for the secure sum come out."""
+"""Training and scoring on the hospital's images, with the job's files and the agent's metrics."""
 
+import json
 import threading
 import time
-from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-import safetensors.numpy
+from safetensors import SafetensorError
 
-from fedsilo.data.sample import Sample, Split
-from fedsilo.digests import Tensors, tensors_digest
-from fedsilo.learning.learner import NEVER, Learner
+from fedsilo.data.sample import Sample
+from fedsilo.digests import Tensors
+from fedsilo.files import write_file
+from fedsilo.learning.learner import Learner
 from fedsilo.learning.network import Network
+from fedsilo.learning.release import digest_of_start, read_weights, write_model
+from fedsilo.learning.scoring import Diverged
 from fedsilo.learning.weights import find_weights
 from fedsilo.metrics.counts import Counts
+from fedsilo.metrics.decision import Decision
+from fedsilo.metrics.evaluation import score_test
 from fedsilo.metrics.scores import compute_scores, main_scores
 from fedsilo.secure_sum.charter import Charter
 from fedsilo.secure_sum.errors import ProtocolViolation
-from fedsilo.secure_sum.layout import Encoding, Field
-from fedsilo.secure_sum.plan import SPLITS, TRAINING_FIT, Census, Kind, Step
+from fedsilo.secure_sum.plan import Kind, Plan, Step
 from fedsilo.spec.settings import AgentSettings
+from fedsilo.strategies.checkpoint import Checkpoint
+from fedsilo.strategies.contribution import Holder, first_checkpoint
+from fedsilo.strategies.registry import make_strategy
+from fedsilo.strategies.rounds import own_layers
 from fedsilo_agent import metrics
-from fedsilo_agent.checkpoint import Checkpoint, Notes
+from fedsilo_agent.folder import JobFolder
 
 
 class LocalWork:
@@ -35,77 +42,74 @@ class LocalWork:
         settings: AgentSettings,
         charter: Charter,
         samples: Sequence[Sample],
-        start: Path,
+        folder: JobFolder,
     ) -> None:
         self._terms = terms = charter.terms
-        if charter.message.start_digest:
-            tensors = safetensors.numpy.load_file(start)
-            if tensors_digest(tensors) != charter.message.start_digest:
-                start.unlink()
-                raise ProtocolViolation("the starting model is not the approved one")
-            self._network = Network(terms, start=tensors)
-        else:
-            self._network = Network(
-                terms, pretrained=find_weights(terms.model.name, settings.weights)
-            )
-        cache = settings.cache or settings.state / "features"
-        self._learner = Learner(name, self._network, terms, samples, cache)
+        self._folder = folder
         self._job = charter.job.name
+        if charter.message.start_digest:
+            tensors, self._start_decision = _approved_start(folder.start, charter)
+            network = Network(terms, start=tensors)
+        else:
+            self._start_decision = Decision()
+            network = Network(terms, pretrained=find_weights(terms.model.name, settings.weights))
+        self._network = network
+        self.strategy = make_strategy(terms, network)
+        cache = settings.cache or settings.state / "features"
+        self._learner = Learner(name, network, terms, samples, cache)
+        start = network.trained() if Plan(terms, None).scores_start else {}
+        self._holder = Holder(self.strategy, self._learner, start)
         for split, held in self._learner.samples.items():
             metrics.IMAGES.labels(self._job, split).set(len(held))
-        self.frozen_digest = self._network.frozen_digest.hex()
+        self.frozen_digest = network.frozen_digest.hex()
 
     def first_checkpoint(self) -> Checkpoint:
-        """Call it before any training."""
-        network, tensors = self._network, self._network.trained()
-        statistics = set(network.statistics)
-        trained = tuple(
-            Field(name, value.shape, Encoding.MEAN if name in statistics else Encoding.CHANGE)
-            for name, value in tensors.items()
-        )
-        census = Census(
-            images={}, trained=trained, model_bytes=network.model_bytes, config=network.config
-        )
-        return Checkpoint(Notes(frozen_digest=self.frozen_digest, census=census), tensors)
+        return first_checkpoint(self.strategy, self._learner, self._start_decision)
 
     def contribution(self, checkpoint: Checkpoint, step: Step, stop: threading.Event) -> Tensors:
-        learner = self._learner
-        match step.kind:
-            case Kind.CENSUS:
-                labels = {s: Counter(x.label for x in learner.samples[Split(s)]) for s in SPLITS}
-                return {s: np.array([labels[s][c] for c in self._terms.classes]) for s in SPLITS}
-            case Kind.ROUND:
-                self._network.load(checkpoint.current)
-                began = time.monotonic()
-                with metrics.timed(self._job, "train"):
-                    fit = learner.train(step.round, learner.new_optimiser(), stop)
-                seen = len(learner.samples[Split.TRAIN]) * self._terms.training.local_epochs
-                metrics.IMAGES_PER_SECOND.labels(self._job).set(seen / (time.monotonic() - began))
-                values = self._network.trained()
-                for name in self._network.weights:
-                    values[name] -= checkpoint.current[name]
-                return values | {TRAINING_FIT: np.array([fit.loss, fit.accuracy])}
-            case Kind.VALIDATION | Kind.TEST:
-                return self._count(checkpoint, step, stop)[0]
-            case Kind.CLOSE:
-                return {}
+        if step.kind is Kind.ROUND:
+            return self._train(checkpoint, step, stop)
+        with metrics.timed(self._job, "score"):
+            values = self._holder.contribution(checkpoint, step, {}, stop)
+        if step.kind in (Kind.VALIDATION, Kind.TEST):
+            self._show_scores(dict(values), checkpoint, step)
+        return values
 
     def whole_model(self, checkpoint: Checkpoint) -> Tensors:
         self._network.load(checkpoint.current)
         return self._network.whole()
 
-    def own_scores(self, checkpoint: Checkpoint) -> dict[str, Any]:
-        """The final model on this silo's test patients alone."""
-        return self._count(checkpoint, Step(0, Kind.TEST), NEVER)[1]
+    def keep_model(self, checkpoint: Checkpoint) -> None:
+        """The final model, and its scores on this silo's test patients alone."""
+        terms, own = self._terms, own_layers(self._folder.read_memory())
+        model = {**self.whole_model(checkpoint), **own}
+        write_model(self._folder.model, model, checkpoint.notes.census.config)
+        with suppress(Diverged):
+            counts = self._holder.test({**checkpoint.current, **own}, checkpoint.decision)
+            magnifications = terms.evaluation.magnifications
+            scores = score_test(counts, terms.classes, magnifications, checkpoint.decision)
+            write_file(self._folder.own_scores, json.dumps(scores).encode())
 
-    def _count(
-        self, checkpoint: Checkpoint, step: Step, stop: threading.Event
-    ) -> tuple[Counts, dict[str, Any]]:
-        self._network.load((checkpoint.chosen() if step.kind is Kind.TEST else checkpoint).current)
+    def _train(self, checkpoint: Checkpoint, step: Step, stop: threading.Event) -> Tensors:
+        began, memory = time.monotonic(), self._folder.read_memory()
+        with metrics.timed(self._job, "train"):
+            values = self._holder.contribution(checkpoint, step, memory, stop)
+        speed = self._learner.fit.images / (time.monotonic() - began)
+        metrics.IMAGES_PER_SECOND.labels(self._job).set(speed)
+        self._folder.write_memory(memory)
+        return values
+
+    def _show_scores(self, counts: Counts, checkpoint: Checkpoint, step: Step) -> None:
         magnifications = checkpoint.plan(self._terms).magnifications(step)
-        with metrics.timed(self._job, "score"):
-            counts = self._learner.count(Split(step.kind), magnifications, stop)
         scores = compute_scores(counts, self._terms.classes, magnifications)
         for name, value in main_scores(scores).items():
             metrics.SCORE.labels(self._job, step.kind, name).set(value)
-        return counts, scores
+
+
+def _approved_start(path: Path, charter: Charter) -> tuple[Tensors, Decision]:
+    with suppress(SafetensorError, ValueError):
+        tensors, decision = read_weights(path)
+        if digest_of_start(tensors, decision) == charter.message.start_digest:
+            return tensors, decision
+    path.unlink()
+    raise ProtocolViolation("the starting model is not the approved one")

@@ -12,6 +12,7 @@ from fedsilo.files import replacing
 from fedsilo.monitoring import ERRORS
 from fedsilo.secure_sum.charter import Charter, enlist, job_digest, read_terms
 from fedsilo.secure_sum.errors import ProtocolViolation
+from fedsilo.strategies.registry import find_strategy
 from fedsilo.tasks import alongside
 from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Posting, Standing
@@ -90,9 +91,10 @@ class Membership:
         job = board.charter.job if board.charter else seat.job
         terms = read_terms(job)
         dataset = offered_dataset(seat.settings, terms)
+        find_strategy(terms.strategy.name)
         excluded = _content(dataset.exclude)
         samples = await seat.compute(partial(read_samples, dataset, terms, seat.folder))
-        facts = facts_of(seat.signer.name, samples)
+        facts = facts_of(seat.signer.name, samples, terms)
         charter = await self._enlist(job, facts)
         if charter is None:
             return
@@ -179,7 +181,7 @@ class Membership:
                 await seat.client.download(blobs.START, file)
 
         def load(_stop: object) -> Steps:
-            work = LocalWork(seat.signer.name, seat.settings, charter, samples, folder.start)
+            work = LocalWork(seat.signer.name, seat.settings, charter, samples, folder)
             checkpoint = folder.read_checkpoint(folder.checkpoint) or work.first_checkpoint()
             return Steps(seat, charter, work, checkpoint)
 

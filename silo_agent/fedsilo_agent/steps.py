@@ -1,18 +1,13 @@
 """A silo in a running job: it follows the certificates and joins each attempt that it can."""
 
 import asyncio
-import json
 import logging
 import threading
-from contextlib import suppress
 from datetime import UTC, datetime
 from functools import partial
 
 from fedsilo.digests import Tensors
 from fedsilo.errors import ReportableError
-from fedsilo.files import write_file
-from fedsilo.learning.release import write_model
-from fedsilo.learning.scoring import Diverged
 from fedsilo.monitoring import ERRORS
 from fedsilo.secure_sum.attempt import Attempt
 from fedsilo.secure_sum.charter import Charter
@@ -21,6 +16,7 @@ from fedsilo.secure_sum.errors import BadShare, OutOfRange, ProtocolViolation
 from fedsilo.secure_sum.journal import Journal
 from fedsilo.secure_sum.participant import Participant
 from fedsilo.secure_sum.plan import Kind, Step
+from fedsilo.strategies.checkpoint import Checkpoint
 from fedsilo.tasks import alongside
 from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Posting, Standing
@@ -28,7 +24,6 @@ from fedsilo.wire.connection import TurnedDown
 from fedsilo_agent import deliveries, metrics
 from fedsilo_agent.attempt_run import AttemptRun
 from fedsilo_agent.board import Feed
-from fedsilo_agent.checkpoint import Checkpoint
 from fedsilo_agent.faults import first_cause
 from fedsilo_agent.local_work import LocalWork
 from fedsilo_agent.seat import Seat
@@ -101,15 +96,8 @@ class Steps:
         if checkpoint.plan(self._charter.terms).after(checkpoint.notes.step):
             return
         if seat.settings.keep_model and not seat.folder.own_scores.exists():
-            await seat.compute(lambda _: self._keep_model())
+            await seat.compute(lambda _: self._work.keep_model(checkpoint))
         seat.voice.stand(Standing.STATE_DONE)
-
-    def _keep_model(self) -> None:
-        tensors = self._work.whole_model(self._checkpoint)
-        write_model(self._seat.folder.model, tensors, self._checkpoint.notes.census.config)
-        with suppress(Diverged):
-            scores = self._work.own_scores(self._checkpoint)
-            write_file(self._seat.folder.own_scores, json.dumps(scores).encode())
 
     async def _join_attempts(self, certificate: pb.Certificate | None) -> None:
         """Returns when the step is over."""
@@ -156,7 +144,8 @@ class Steps:
     async def _work_out(self, step: Step, journal: Journal) -> Tensors:
         seat, checkpoint = self._seat, self._checkpoint
         kept = await asyncio.to_thread(seat.folder.read_contribution, step.number, checkpoint.base)
-        if kept is not None:
+        layout = checkpoint.plan(self._charter.terms).layout(step)
+        if kept is not None and all(field.name in kept for field in layout):
             return kept
         if journal.shared == step.number:
             # Two sums that differ only in this silo's values would give those away.
@@ -185,9 +174,20 @@ class Steps:
             self._seat.voice.stand(Standing.STATE_READY)
 
     async def _apply(self, step: Step, totals: Totals) -> pb.Outcome:
-        checkpoint, terms, path = self._checkpoint, self._charter.terms, self._seat.folder.pending
-        following, outcome = await asyncio.to_thread(checkpoint.after, terms, step, totals)
+        checkpoint = self._checkpoint
+
+        def move_on() -> tuple[Checkpoint, pb.Outcome]:
+            following, findings = checkpoint.after(self._work.strategy, step, totals)
+            return following, pb.Outcome(
+                step=step.number,
+                checkpoint_digest=following.digest,
+                model_digest=following.model_digest,
+                contributors=totals.contributors,
+                findings=findings.model_dump_json(exclude_none=True).encode(),
+            )
+
+        following, outcome = await asyncio.to_thread(move_on)
         self._pending = None
-        await self._seat.write(partial(following.save, path))
+        await self._seat.write(partial(following.save, self._seat.folder.pending))
         self._pending = following
         return outcome

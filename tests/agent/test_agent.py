@@ -1,4 +1,3 @@
-import numpy as np
 import pytest
 
 from fedsilo.audit import AuditLog, verified_entries
@@ -8,79 +7,13 @@ from fedsilo.data.exclusion import read_exclusion
 from fedsilo.data.manifest import write_manifest
 from fedsilo.data.source import DataSource
 from fedsilo.errors import FedsiloError
-from fedsilo.metrics.counts import count_predictions
-from fedsilo.secure_sum.findings import pooled_scores
-from fedsilo.secure_sum.layout import Encoding, Field
-from fedsilo.secure_sum.plan import SPLITS, TRAINING_FIT, Census, Kind, Plan
 from fedsilo.spec.settings import AgentSettings
 from fedsilo_agent.approval import Decision, decide, verdict_on
-from fedsilo_agent.checkpoint import Checkpoint, Notes
 from fedsilo_agent.folder import DataFacts
-from fedsilo_cli.report import render_report
 from jobs import make_charter, make_signers, make_terms
-from report.results import make_result
 
 SIGNERS = make_signers(4)
 FACTS = DataFacts(silo=SIGNERS[0].name, images=100, patients=20, version="")
-CENSUS = Census(
-    images={split: [1, 1] for split in SPLITS},
-    trained=(Field("w", (1,), Encoding.CHANGE),),
-    model_bytes=4,
-    config={},
-)
-
-
-class Sum(dict):
-    contributors = ("a",)
-
-
-def counts(patients, right, magnifications=()):
-    labels = np.arange(patients) % 2
-    answers = np.where(np.arange(patients) < right, labels, 1 - labels)
-    names = [str(n) for n in range(patients)]
-    return Sum(
-        count_predictions(np.eye(2)[answers], labels, names, [None] * patients, magnifications)
-    )
-
-
-@pytest.mark.parametrize(("patients", "kept"), [(40, 2), (20, 4)])
-def test_the_best_round_on_validation_is_kept_if_there_are_patients_enough(
-    tmp_path, patients, kept
-):
-    terms = make_terms(rounds=4)
-    plan = Plan(terms, CENSUS)
-    checkpoint = Checkpoint(
-        Notes(step=0, frozen_digest="00", census=CENSUS), {"w": np.zeros(1, "f4")}
-    )
-    while following := plan.after(checkpoint.notes.step):
-        step, total = following[0], Sum({"w": np.ones(1), TRAINING_FIT: np.zeros(2)})
-        if step.kind in (Kind.VALIDATION, Kind.TEST):
-            total = counts(patients, [0, 10, 18, 12, 16][step.round], plan.magnifications(step))
-        checkpoint, outcome = checkpoint.after(terms, step, total)
-        checkpoint.save(tmp_path / "checkpoint")
-        checkpoint = Checkpoint.load(tmp_path / "checkpoint")
-        assert checkpoint.digest == outcome.checkpoint_digest
-    assert checkpoint.current["w"] == [kept]
-    assert outcome.findings == b'{"modelRound":%d}' % kept
-
-
-def test_scores_of_very_few_patients_are_withheld():
-    terms = make_terms(classes=["common", "rare", "absent"])
-    plan = Plan(terms, CENSUS)
-    step = plan.step(2 * terms.rounds + 1)
-    labels = np.array([0] * 8 + [1] * 30)
-    patients = [*"abcdefgh", *"yz" * 15]
-    zooms = [40] * 7 + [400] + [40] * 30
-    total = count_predictions(np.eye(3)[labels], labels, patients, zooms, plan.magnifications(step))
-    scores = pooled_scores(total, plan, step)
-    assert scores["withheld"] == ["rare", "rare at 40X", "400X"]
-    assert set(scores["perClass"]["rare"].values()) == {None}
-    assert scores["confusion"] == [[8, 0, 0], None, [0, 0, 0]]
-    assert (scores["accuracy"], list(scores["perMagnification"])) == (1, ["40X"])
-    assert "Withheld, as they have very few" in render_report(
-        make_result() | {"scores": {"federated": scores}}
-    )
-    assert pooled_scores(counts(2, 2), Plan(make_terms(), CENSUS), plan.step(2)) is None
 
 
 def settings_with(state, **approval):

@@ -19,9 +19,13 @@ from fedsilo.learning.loading import ImageLoader
 from fedsilo.learning.network import Network
 from fedsilo.learning.predictor import Predictor
 from fedsilo.learning.release import write_model
+from fedsilo.learning.turn import Shared, Turn
 from fedsilo.learning.weights import find_weights
 from fedsilo.spec.settings import WeightsSource
 from jobs import TINY, make_terms
+from plaintext import Table
+
+PLAIN = {"batchSize": 5, "learningRate": 0.003, "classBalance": False, "augment": []}
 
 
 @pytest.fixture(scope="module")
@@ -30,15 +34,12 @@ def samples(slides):
 
 
 def trained(tmp_path, samples, rounds=1, **model):
-    terms = make_terms(model=TINY | model, training={"batchSize": 5, "learningRate": 0.003})
+    terms = make_terms(model=TINY | model, training=PLAIN)
     learner = Learner("a", network := Network(terms), terms, samples, tmp_path)
     before = network.whole()
-    fits = [learner.train(number, learner.new_optimiser()) for number in range(rounds)]
-    return (
-        learner,
-        fits,
-        {k for k, v in network.whole().items() if not np.array_equal(v, before[k])},
-    )
+    losses = [findings.train_loss for findings in Table([learner]).play(rounds)]
+    changed = {k for k, v in network.whole().items() if not np.array_equal(v, before[k])}
+    return learner, losses, changed
 
 
 @pytest.mark.parametrize(
@@ -73,9 +74,9 @@ def test_a_trained_head_gives_plain_timm_the_same_predictions(tmp_path, samples,
 def test_training_the_whole_model_changes_all_of_it_and_learns(tmp_path, samples):
     # 36 images in batches of 5 leave one over, which BatchNorm could not take alone.
     assert len(samples) % 5 == 1
-    learner, fits, changed = trained(tmp_path, samples, rounds=6)
+    learner, losses, changed = trained(tmp_path, samples, rounds=6)
     assert changed == learner.network.whole().keys()
-    assert fits[-1].loss < fits[0].loss
+    assert losses[-1] < losses[0]
 
 
 def test_features_are_keyed_by_content_model_and_preprocessing(tmp_path, samples):
@@ -112,7 +113,7 @@ def test_an_image_that_changed_after_the_check_is_not_cached_under_its_old_diges
 def test_images_are_read_a_few_batches_ahead_and_no_more(samples):
     network, asked = Network(make_terms()), []
     groups = (asked.append(n) or samples[:2] for n in range(1000))
-    batches = ImageLoader(network.config, network.device).batches(groups)
+    batches = ImageLoader(network.config, network.device).fractions(groups)
     assert next(batches).shape == (2, 3, 32, 32)
     assert len(asked) == 3
 
@@ -121,7 +122,7 @@ def test_training_stops_when_told(tmp_path, samples):
     learner, _, _ = trained(tmp_path, samples, rounds=0)
     (stop := threading.Event()).set()
     with pytest.raises(CancelledError):
-        learner.train(1, learner.new_optimiser(), stop)
+        next(learner.steps(Turn(1, Shared({}), [1, 1], stop=stop), "own"))
 
 
 @pytest.mark.parametrize(

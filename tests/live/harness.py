@@ -20,8 +20,8 @@ from fedsilo.data.source import DataSource
 from fedsilo.learning.release import digest_of_model
 from fedsilo.secure_sum.layout import Encoding
 from fedsilo.spec.settings import WeightsSource
+from fedsilo.strategies.checkpoint import Checkpoint
 from fedsilo.wire.clients import CoordinatorClient
-from fedsilo_agent.checkpoint import Checkpoint
 from fedsilo_agent.folder import JobFolder
 from fedsilo_aggregator.record import Record
 from fedsilo_cli.simulation.processes import Children, warm_up

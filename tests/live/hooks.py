@@ -14,12 +14,12 @@ from safetensors.numpy import save_file
 from fedsilo.secure_sum import snapshot
 from fedsilo.secure_sum.envelope import SealingKey
 from fedsilo.secure_sum.plan import Kind
+from fedsilo.strategies.checkpoint import Checkpoint
 from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Notice, Posting
 from fedsilo.wire import server
 from fedsilo.wire.clients import JobClient
 from fedsilo_agent import local_work
-from fedsilo_agent.checkpoint import Checkpoint
 from fedsilo_agent.folder import JobFolder
 from fedsilo_agent.local_work import LocalWork
 from fedsilo_aggregator.conductor import Conductor

@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from fedsilo_agent.checkpoint import Checkpoint
+from fedsilo.strategies.checkpoint import Checkpoint
 
 
 @pytest.fixture

@@ -9,8 +9,10 @@ from safetensors.numpy import load_file, save_file
 from fedsilo.data.sample import Split
 from fedsilo.learning.learner import Learner
 from fedsilo.learning.network import Network
+from fedsilo.metrics.evaluation import count_validation
 from fedsilo.metrics.scores import compute_scores
 from jobs import TINY, make_terms
+from plaintext import Table
 
 PRETRAINED_HEAD = TINY | {"train": "head", "weights": "pretrained"}
 
@@ -30,28 +32,24 @@ def published_weights(path, seed=0):
     return path
 
 
-def plain_fedavg(live, network):
+def in_plaintext(live, network):
     learners = [
         Learner(n, network, live.terms, s, live.folder / "c") for n, s in live.silos.items()
     ]
-    sizes = [len(learner.samples[Split.TRAIN]) for learner in learners]
-    for number in range(1, live.terms.rounds + 1):
-        before, trained = network.trained(), []
-        for learner in learners:
-            network.load(before)
-            learner.train(number, learner.new_optimiser())
-            trained.append(network.trained())
-        mean = {k: np.average([t[k].astype("f8") for t in trained], 0, sizes) for k in before}
-        network.load({k: np.rint(v) if before[k].dtype.kind == "i" else v for k, v in mean.items()})
+    Table(learners).play(live.terms.rounds)
     return network.whole()
 
 
-@pytest.mark.parametrize(("train", "rounds"), [("all", 1), ("head", 4)])
-def test_the_result_equals_plaintext_fedavg_with_the_same_seeds(
-    federation, one_thread, train, rounds
+@pytest.mark.parametrize(
+    ("train", "strategy", "rounds"),
+    [("all", "fedavg", 1), ("head", "scaffold", 4), ("head", "closed-form", 1)],
+)
+def test_the_result_equals_that_of_plaintext_sums_with_the_same_seeds(
+    federation, one_thread, train, strategy, rounds
 ):
     job = {
         "model": TINY | {"train": train},
+        "strategy": {"name": strategy},
         "rounds": rounds,
         "training": {"seed": 5, "batchSize": 8},
     }
@@ -61,7 +59,7 @@ def test_the_result_equals_plaintext_fedavg_with_the_same_seeds(
         live.start(name)
     result = live.finish()
     network = Network(live.terms)
-    start, expected, model = network.whole(), plain_fedavg(live, network), live.model()
+    start, expected, model = network.whole(), in_plaintext(live, network), live.model()
 
     assert {k: (v.shape, v.dtype) for k, v in model.items()} == {
         k: (v.shape, v.dtype) for k, v in start.items()
@@ -74,7 +72,9 @@ def test_the_result_equals_plaintext_fedavg_with_the_same_seeds(
 
     network.load(model)
     everything = [sample for samples in live.silos.values() for sample in samples]
-    counts = Learner("", network, live.terms, everything, live.folder / "c").count(Split.TEST, [])
+    learner = Learner("", network, live.terms, everything, live.folder / "c")
+    tested = learner.logits(Split.TEST), learner.samples[Split.TEST]
+    counts = count_validation(*tested, live.terms.classes)
     central, pooled = compute_scores(counts, live.terms.classes, []), result["scores"]["federated"]
     assert pooled["confusion"] == central["confusion"]
     for key in ("accuracy", "patientAccuracy", "balancedAccuracy", "auc", "f1", "kappa"):

@@ -183,7 +183,9 @@ class Silo:
         totals = self.participant.decrypt(map(cipher.add, zip(*uploads, strict=True)))
         step = PLAN.step(attempt.step)
         self.world.opened(attempt, step, names, totals)
-        findings = Findings(census=CENSUS, train_loss=0, train_accuracy=0, model_round=1)
+        findings = Findings(
+            census=CENSUS, train_loss=0, train_accuracy=0, model_round=1, config={"a": 1}
+        )
         return pb.Outcome(
             step=step.number,
             checkpoint_digest=digest(attempt.id, *names),

@@ -17,7 +17,7 @@ from fedsilo.identity.request import CheckedRequest, make_request
 from fedsilo.secure_sum.charter import Charter
 from fedsilo.secure_sum.plan import Census
 from fedsilo.secure_sum.tally import Stage
-from fedsilo_agent.checkpoint import Checkpoint, Notes
+from fedsilo.strategies.checkpoint import Checkpoint, Notes
 from jobs import make_charter, make_signers
 from secure_sum.table import Table, make_values, plain_mean
 

@@ -43,7 +43,7 @@ def read(tmp_path_factory):
 def test_three_fields_are_enough(read):
     short = JOB.partition("  model")[0] + "  model: {name: densenet201}\n  training:\n"
     terms = read(short).spec.terms()
-    assert (terms.rounds, terms.model.train, terms.training.batch_size) == (20, "head", 32)
+    assert (terms.rounds, terms.model.train, terms.training.batch_size) == (1, "head", 32)
 
 
 @pytest.mark.parametrize("example", sorted((Path(__file__).parents[2] / "examples").glob("*.yaml")))
@@ -82,7 +82,7 @@ def test_class_names_stay_as_typed(read):
         ("densenet201", "densenet210", r"spec.model.name: .* Did you mean densenet201\?"),
         ("densenet201", "'hf-hub:someone/model'", "spec.model.name: timm has no model"),
         ("densenet201", "densenet201./../../x", "is not a weights tag"),
-        ("train: head", "train: top", "spec.model.train: .*'head' or 'all'"),
+        ("train: head", "train: top", "spec.model.train: .*'lastBlocks' or 'all'"),
         ("malignant", "Benign", "spec.classes: .* twice"),
         ("0.001", "nan", "spec.training.learningRate"),
         ("  dataset: breakhis\n", "", "spec.dataset: this field is required"),

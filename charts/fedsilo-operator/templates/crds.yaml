@@ -33,7 +33,7 @@ spec:
       jsonPath: .status.round
     - name: Rounds
       type: integer
-      jsonPath: .spec.rounds
+      jsonPath: .status.rounds
     - name: Silos
       type: integer
       jsonPath: .status.quorum.members
@@ -132,10 +132,32 @@ spec:
                     type: string
                     enum:
                     - head
+                    - lastBlocks
                     - all
-                    description: Train only the last layer, on features that are computed once, or the
-                      whole model.
+                    description: Train only the last layer, on features that are computed once, or that
+                      layer and the last blocks, or the whole model.
                     default: head
+                  lastBlocks:
+                    type: integer
+                    minimum: 1
+                    maximum: 1000
+                    description: How many blocks lastBlocks trains, as timm groups the model's layers.
+                    default: 2
+                  batchNorm:
+                    type: string
+                    enum:
+                    - shared
+                    - frozen
+                    - local
+                    description: 'In the trained part. shared: statistics are averaged. frozen: they stay
+                      as they start. local: each silo keeps its own layers, and the released model has
+                      their mean. The default depends on the strategy.'
+                  dropout:
+                    type: number
+                    minimum: 0
+                    description: 'The chance that training drops an input of the last layer. Not for train:
+                      head.'
+                    default: 0
                   imageSize:
                     type: integer
                     minimum: 32
@@ -157,7 +179,8 @@ spec:
                     pattern: ^[a-z0-9]([-a-z0-9]*[a-z0-9])?$
                     maxLength: 63
                     description: Start from the model of this earlier job instead. It must have the same
-                      architecture and classes. The aggregator sends it to the silos.
+                      architecture and classes. The aggregator sends it to the silos, and it is scored
+                      beside the new model.
                 x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: hospitals approve this, so it cannot change. Apply a job with another name
@@ -168,20 +191,52 @@ spec:
                 properties:
                   name:
                     type: string
-                    description: 'How updates are combined. fedavg: their mean, weighted by each silo''s
-                      training images.'
-                    enum:
-                    - fedavg
-                    default: fedavg
+                    maxLength: 100
+                    description: 'closed-form, fedsgd, fedavg, fedprox, fedadam or scaffold. A name with
+                      a dot, such as mylab.median, is one that the hospitals have installed. By default
+                      fedsgd with privacy, else fedavg if the job sets rounds, localEpochs or learningRate,
+                      else closed-form for train: head, else fedsgd.'
+                  closedFormStart:
+                    type: boolean
+                    description: Spend the first round on the closed-form last layer, and train on from
+                      there.
+                    default: false
+                  shrinkage:
+                    type: number
+                    minimum: 0.001
+                    maximum: 1
+                    description: 'For the closed form: how far the features'' covariance is pulled towards
+                      a sphere.'
+                    default: 0.5
+                  proximity:
+                    type: number
+                    minimum: 0
+                    maximum: 1000
+                    description: 'For fedprox: the weight, mu, of the pull towards the shared model.'
+                    default: 0.01
+                  serverLearningRate:
+                    type: number
+                    maximum: 10
+                    description: 'For fedadam: the rate of the Adam step that silos take on the mean change.
+                      The default depends on model.train.'
+                    minimum: 0
+                    exclusiveMinimum: true
+                  options:
+                    type: object
+                    maxProperties: 32
+                    description: Numbers for a strategy that the hospitals have installed.
+                    default: {}
+                    additionalProperties:
+                      type: number
                 x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: hospitals approve this, so it cannot change. Apply a job with another name
               rounds:
                 type: integer
-                minimum: 1
+                minimum: 0
                 maximum: 10000
-                description: How many times the silos train and average.
-                default: 20
+                description: How many times the silos train and sum. 0 only scores the model that model.startFrom
+                  names. The default depends on the strategy.
                 x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: hospitals approve this, so it cannot change. Apply a job with another name
@@ -191,24 +246,81 @@ spec:
                 default: {}
                 properties:
                   localEpochs:
-                    type: integer
-                    minimum: 1
+                    type: number
+                    minimum: 0.0001
                     maximum: 1000
-                    description: Passes over its own images that each silo makes in a round.
-                    default: 1
+                    description: Passes over its own images that each silo makes in a round. It may be
+                      a fraction. The default depends on the strategy.
                   batchSize:
                     type: integer
                     minimum: 2
                     maximum: 4096
-                    description: Images in one optimiser step.
+                    description: Images that go through the model together. Except in fedsgd, each batch
+                      is one step.
                     default: 32
+                  optimiser:
+                    type: string
+                    enum:
+                    - adam
+                    - sgd
+                    description: Of a silo's own steps. The default depends on the strategy.
                   learningRate:
                     type: number
                     maximum: 10
-                    description: Adam's learning rate.
+                    description: The highest rate of the schedule. The default depends on the strategy.
                     minimum: 0
                     exclusiveMinimum: true
-                    default: 0.001
+                  lastLayerFactor:
+                    type: number
+                    maximum: 1000
+                    description: How many times faster than the rest the last layer learns. The default
+                      depends on the strategy.
+                    minimum: 0
+                    exclusiveMinimum: true
+                  schedule:
+                    type: string
+                    enum:
+                    - constant
+                    - cosine
+                    description: cosine rises for a tenth of the rounds, then falls to nothing. The default
+                      depends on the strategy.
+                  weightDecay:
+                    type: number
+                    minimum: 0
+                    maximum: 10
+                    description: Of matrices and kernels, apart from the gradient with adam. The default
+                      depends on the strategy.
+                  classBalance:
+                    type: boolean
+                    description: Make every class count alike, however rare. The model's probabilities
+                      then assume that the classes are equally common.
+                    default: true
+                  oversampling:
+                    type: number
+                    minimum: 0
+                    maximum: 1
+                    description: 'With classBalance, an image is drawn in proportion to its class''s size
+                      to the power of minus this. By default 0.5, and 0 for train: head or with privacy.'
+                  augment:
+                    type: array
+                    maxItems: 4
+                    description: 'Random changes to training images. flips includes right-angle turns,
+                      and stain is for H&E slides. By default flips, shift and colour. Not for train:
+                      head.'
+                    items:
+                      type: string
+                      enum:
+                      - flips
+                      - shift
+                      - colour
+                      - stain
+                  views:
+                    type: integer
+                    minimum: 1
+                    maximum: 8
+                    description: 'For a frozen backbone: how many of an image''s 8 turns and flips get
+                      features.'
+                    default: 1
                   seed:
                     type: integer
                     minimum: 0
@@ -236,6 +348,46 @@ spec:
                     maximum: 0.5
                     description: The share of patients held out for the final scores.
                     default: 0.2
+                  testOnAll:
+                    type: boolean
+                    description: 'With rounds: 0, score every labelled patient. For hospitals that the
+                      model never saw.'
+                    default: false
+                  everyRounds:
+                    type: integer
+                    minimum: 1
+                    maximum: 10000
+                    description: Validate after every so many rounds, and after the last. The default
+                      depends on the strategy.
+                  patience:
+                    type: integer
+                    minimum: 1
+                    maximum: 10000
+                    description: Stop once this many rounds have passed since the best one on validation.
+                  calibrate:
+                    type: boolean
+                    description: Scale the final model's last layer so that its probabilities fit the
+                      validation patients.
+                    default: true
+                  targetSensitivity:
+                    type: object
+                    required:
+                    - className
+                    - atLeast
+                    description: Choose, on validation patients, the threshold at which the model answers
+                      one class.
+                    properties:
+                      className:
+                        type: string
+                        minLength: 1
+                        maxLength: 100
+                        description: The class that must not be missed.
+                      atLeast:
+                        type: number
+                        maximum: 1
+                        description: The share of its validation images that the threshold must find.
+                        minimum: 0
+                        exclusiveMinimum: true
                   magnifications:
                     type: array
                     maxItems: 8
@@ -257,6 +409,36 @@ spec:
                     description: Pooled scores of a class or magnification with fewer patients are withheld
                       from the coordinator.
                     default: 3
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: hospitals approve this, so it cannot change. Apply a job with another name
+              privacy:
+                type: object
+                required:
+                - epsilon
+                description: Train with differential privacy.
+                properties:
+                  epsilon:
+                    type: number
+                    maximum: 100
+                    description: What the whole job may spend at each silo.
+                    minimum: 0
+                    exclusiveMinimum: true
+                  delta:
+                    type: number
+                    maximum: 0.01
+                    description: The chance that the bound fails. Keep it well below one over the number
+                      of patients.
+                    minimum: 0
+                    exclusiveMinimum: true
+                    default: 1.0e-05
+                  unit:
+                    type: string
+                    enum:
+                    - patient
+                    - image
+                    description: 'What the noise hides: all of a patient''s images, or only any one image.'
+                    default: patient
                 x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: hospitals approve this, so it cannot change. Apply a job with another name
@@ -460,6 +642,13 @@ spec:
                 minimum: 0
                 maximum: 2147483647
                 description: Delete the job this long after it ends. Its model stays in the store.
+            x-kubernetes-validations:
+            - rule: has(self.rounds) == has(oldSelf.rounds)
+              message: hospitals approve this, so it cannot change. Apply a job with another name
+              fieldPath: .rounds
+            - rule: has(self.privacy) == has(oldSelf.privacy)
+              message: hospitals approve this, so it cannot change. Apply a job with another name
+              fieldPath: .privacy
           status:
             type: object
             description: How the job is getting on.

@@ -1,4 +1,4 @@
 """Models and training. Nothing here knows of gRPC or encryption.
 
-`release` and `selection` do not import torch.
+`release`, `selection` and `share` do not import torch.
 """

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from fedsilo.data.sample import Sample
 from fedsilo.digests import digest
+from fedsilo.learning.augmentation import view
 from fedsilo.learning.network import Network
 
 # Part of the key: raise it when decoding or preprocessing changes.
@@ -24,10 +25,11 @@ def feature_matrix(
     samples: Sequence[Sample],
     cache: Path,
     load: Callable[[Sequence[Sample]], Iterable[torch.Tensor]],
+    view_number: int = 0,
 ) -> NDArray[np.float32]:
     """A row for each sample, mapped from a temporary file so that it need not fit in memory."""
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with closing(_open(cache / f"{_key(network)}.sqlite")) as known:
+    with closing(_open(cache / f"{_key(network, view_number)}.sqlite")) as known:
 
         def look_up(sample: Sample) -> bytes | None:
             query = "SELECT features FROM images WHERE digest = ?"
@@ -38,7 +40,8 @@ def feature_matrix(
         digests = (sample.digest for sample in missing)
         for images in load(missing):
             with torch.inference_mode():
-                rows = network.head.features(network.model, images)[0].cpu().numpy().astype("<f4")
+                features, _ = network.head.features(network.model.eval(), view(images, view_number))
+                rows = features.cpu().numpy().astype("<f4")
             with known:
                 new = [(next(digests), row.tobytes()) for row in rows]
                 known.executemany("INSERT OR IGNORE INTO images VALUES (?, ?)", new)
@@ -49,10 +52,11 @@ def feature_matrix(
             return np.asarray(np.memmap(file, "<f4", "r")).reshape(len(samples), -1)
 
 
-def _key(network: Network) -> str:
+def _key(network: Network, view_number: int) -> str:
     """Covers the backbone's weights and the preprocessing, and not the classes."""
     settings = [network.config[key] for key in ("architecture", "model_args", "pretrained_cfg")]
-    return digest(_VERSION, network.frozen_digest, json.dumps(settings, sort_keys=True)).hex()[:32]
+    described = json.dumps(settings, sort_keys=True)
+    return digest(_VERSION, network.backbone_digest(), described, view_number).hex()[:32]
 
 
 def _open(path: Path) -> sqlite3.Connection:

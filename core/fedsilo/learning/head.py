@@ -62,5 +62,6 @@ class Head(nn.Module):
             parameter.copy_(value)
         if not agrees:
             raise SpecError(
-                "spec.model.train: this model does not end in a linear layer. Use train: all."
+                "spec.model.train: this model does not end in a linear layer. Use train: all, "
+                "without closedFormStart."
             )

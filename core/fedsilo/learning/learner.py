@@ -1,10 +1,11 @@
-"""The one training loop: silos run it, and so do the centralised and independent baselines."""
+"""One holder's images and model. Every strategy and baseline trains and scores through this."""
 
 import threading
 from collections.abc import Iterator, Sequence
-from concurrent.futures import CancelledError
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 import torch
@@ -12,110 +13,152 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from fedsilo.data.sample import Sample, Split
-from fedsilo.digests import digest
-from fedsilo.learning.features import feature_matrix
+from fedsilo.learning.decoded import DecodedImages
+from fedsilo.learning.inputs import FeatureInputs, ImageInputs
 from fedsilo.learning.loading import ImageLoader
 from fedsilo.learning.network import Network
-from fedsilo.learning.scoring import count_samples, probabilities
-from fedsilo.metrics.counts import Counts
+from fedsilo.learning.sampling import draw_batches, draw_rates, log_prior, seed_of
+from fedsilo.learning.schedule import rate_factor
+from fedsilo.learning.scoring import logits
+from fedsilo.learning.turn import NEVER, Turn
 from fedsilo.spec.terms import Terms
 
-_FEATURE_BATCH = 4096
-NEVER = threading.Event()
+# Whose mix of classes the loss makes up for. A silo that takes many steps alone must make up for
+# its own, and one whose gradient joins the others' for the federation's.
+Prior = Literal["own", "pooled"]
 
 
-@dataclass(frozen=True)
+@dataclass
 class Fit:
-    """Over the images of a round's last epoch, as they were trained on."""
+    """Sums over the images of a round, as they were trained on."""
 
-    loss: float
-    accuracy: float
+    images: int = 0
+    loss: Tensor | float = 0
+    right: Tensor | float = 0
+
+    def add(self, outputs: Tensor, labels: Tensor, loss: Tensor) -> None:
+        self.images += len(labels)
+        self.loss = self.loss + loss.detach()
+        self.right = self.right + (outputs.argmax(1) == labels).sum()
+
+    def means(self) -> NDArray[np.float64]:
+        return np.array([float(self.loss), float(self.right)]) / max(1, self.images)
 
 
 class Learner:
-    """Trains and scores `network` on one holder's labelled samples.
-
-    Setting a call's `stop` makes it raise CancelledError within a batch.
-    """
+    """What it trains on depends only on the seed, the holder's name and the round."""
 
     def __init__(
         self, name: str, network: Network, terms: Terms, samples: Sequence[Sample], cache: Path
     ) -> None:
+        self.name = name
         self.network = network
+        self.terms = terms
         self.samples = {
             split: [s for s in samples if s.split is split and s.label] for split in Split
         }
-        self._name = name
-        self._terms = terms
+        self.labels = self.labels_of(self.samples[Split.TRAIN])
+        self.loader = ImageLoader(network.config, network.device)
+        self.fit = Fit()
         self._cache = cache
-        self._loader = ImageLoader(network.config, network.device)
-        self._features: dict[Split, NDArray[np.float32]] = {}
-        self._module: nn.Module = network.head if network.is_frozen else network.model
-        labels = [terms.classes.index(s.label or "") for s in self.samples[Split.TRAIN]]
-        self._labels = torch.tensor(labels, device=network.device)
+        self.inputs = {
+            split: self.inputs_of(held, is_trained_on=split is Split.TRAIN)
+            for split, held in self.samples.items()
+        }
 
-    def new_optimiser(self) -> torch.optim.Optimizer:
-        rate = self._terms.training.learning_rate
-        return torch.optim.Adam(self._module.parameters(), rate, fused=self.network.is_frozen)
+    def labels_of(self, samples: Sequence[Sample]) -> NDArray[np.int64]:
+        return np.array([self.terms.classes.index(s.label or "") for s in samples], np.int64)
 
-    def train(
-        self, round_number: int, optimiser: torch.optim.Optimizer, stop: threading.Event = NEVER
-    ) -> Fit:
-        """The result depends only on the seed, the holder's name, the round and the model."""
-        training = self._terms.training
-        seed = int.from_bytes(digest(training.seed, self._name, round_number)[:7], "little")
-        order = np.random.default_rng(seed)
-        images = len(self._labels)
-        # BatchNorm cannot train on one image, so a last batch of one joins the batch before it.
-        cuts = range(training.batch_size, images - 1, training.batch_size)
-        torch.manual_seed(seed)
-        self._module.train()
-        for _ in range(training.local_epochs):
-            groups = np.split(order.permutation(images), cuts)
-            loss_sum = torch.zeros((), device=self.network.device)
-            right = torch.zeros((), device=self.network.device)
-            for group, inputs in zip(groups, self._inputs(Split.TRAIN, groups, stop), strict=True):
-                labels = self._labels[torch.from_numpy(group)]
-                logits = self._module(inputs)
-                loss = nn.functional.cross_entropy(logits, labels)
-                optimiser.zero_grad()
-                loss.backward()
-                optimiser.step()
-                loss_sum += loss.detach() * len(group)
-                right += (logits.argmax(1) == labels).sum()
-        return Fit(loss_sum.item() / images, right.item() / images)
+    def class_counts(self, split: Split) -> NDArray[np.int64]:
+        return np.bincount(self.labels_of(self.samples[split]), minlength=len(self.terms.classes))
 
-    def count(
-        self, split: Split, magnifications: Sequence[int], stop: threading.Event = NEVER
-    ) -> Counts:
-        samples = self.samples[split]
-        size = _FEATURE_BATCH if self.network.is_frozen else self._loader.scoring_batch
-        groups = [
-            np.arange(at, min(at + size, len(samples))) for at in range(0, len(samples), size)
-        ]
-        predicted = probabilities(
-            self._module, self._inputs(split, groups, stop), len(self._terms.classes)
-        )
-        return count_samples(predicted, samples, self._terms.classes, magnifications)
+    def census(self, split: Split) -> NDArray[np.int64]:
+        """The class counts that may leave."""
+        return self.class_counts(split)
 
-    def _inputs(
-        self, split: Split, groups: Sequence[NDArray[np.int64]], stop: threading.Event
-    ) -> Iterator[Tensor]:
-        """Features for a frozen backbone, and images otherwise."""
-        samples, network = self.samples[split], self.network
-        if not network.is_frozen:
-            batches = self._loader.batches([samples[i] for i in group] for group in groups)
-            return _until(stop, batches)
-        if samples and split not in self._features:
-            self._features[split] = feature_matrix(
-                network, samples, self._cache, lambda new: _until(stop, self._loader.in_order(new))
+    def inputs_of(
+        self, samples: Sequence[Sample], *, is_trained_on: bool = True
+    ) -> ImageInputs | FeatureInputs:
+        if self.network.is_frozen:
+            return self.features_of(samples, is_trained_on=is_trained_on)
+        return self.images_of(samples)
+
+    def images_of(self, samples: Sequence[Sample]) -> ImageInputs:
+        return ImageInputs(samples, self.loader, self._decoded, self.terms.training.augment)
+
+    def features_of(
+        self, samples: Sequence[Sample], *, is_trained_on: bool = True
+    ) -> FeatureInputs:
+        views = self.terms.training.views if is_trained_on else 1
+        return FeatureInputs(samples, self.loader, self.network, self._cache, views)
+
+    def optimiser(
+        self, turn: Turn, kept: torch.optim.Optimizer | None = None
+    ) -> torch.optim.Optimizer:
+        """A new one, or the one that was `kept`, at this round's rate."""
+        training, network = self.terms.training, self.network
+        if kept is None:
+            groups: dict[tuple[float, float], list[nn.Parameter]] = {}
+            for name, parameter in network.parameters().items():
+                factor = training.last_layer_factor if name in network.last_layer else 1
+                decay = training.weight_decay * (parameter.ndim > 1)
+                groups.setdefault((factor, decay), []).append(parameter)
+            kind = torch.optim.AdamW if training.optimiser == "adam" else torch.optim.SGD
+            listed = [{"params": p, "factor": f, "weight_decay": d} for (f, d), p in groups.items()]
+            kept = kind(listed, fused=True)
+        for group in kept.param_groups:
+            group["lr"] = (
+                training.learning_rate * rate_factor(self.terms, turn.round) * group["factor"]
             )
-        rows = (torch.from_numpy(self._features[split][group]) for group in groups)
-        return _until(stop, (features.to(network.device) for features in rows))
+        return kept
 
+    def begin(self, turn: Turn) -> None:
+        """Start a round's training from the model that is loaded."""
+        torch.manual_seed(seed_of(self.terms.training.seed, self.name, turn.round))
+        self.network.train_mode()
+        self.network.module.zero_grad()
+        self.fit = Fit()
 
-def _until(stop: threading.Event, batches: Iterator[Tensor]) -> Iterator[Tensor]:
-    for batch in batches:
-        if stop.is_set():
-            raise CancelledError
-        yield batch
+    def steps(self, turn: Turn, prior: Prior) -> Iterator[None]:
+        """Pauses after each batch of the round, with its mean gradient in the parameters."""
+        for loss, images in self._losses(turn, prior):
+            self.network.module.zero_grad()
+            (loss / images).backward()
+            yield
+
+    def gradient(self, turn: Turn) -> None:
+        """Leaves one gradient, over all the round's images, in the parameters.
+
+        Silos' gradients, weighted by their numbers of images, average to that of the pooled data.
+        """
+        expected = self.terms.training.local_epochs * len(self.labels)
+        for loss, _ in self._losses(turn, "pooled"):
+            (loss / expected).backward()
+
+    def adjustment(self, turn: Turn, prior: Prior) -> Tensor:
+        """What training adds to the logits."""
+        training = self.terms.training
+        counts = self.class_counts(Split.TRAIN) if prior == "own" else np.array(turn.class_counts)
+        adjustment = log_prior(counts * draw_rates(turn.class_counts, training))
+        return torch.tensor(adjustment * training.class_balance).float().to(self.network.device)
+
+    def logits(self, split: Split, stop: threading.Event = NEVER) -> NDArray[np.float64]:
+        return logits(self.network.module, self.inputs[split].plain(stop), len(self.terms.classes))
+
+    def _losses(self, turn: Turn, prior: Prior) -> Iterator[tuple[Tensor, int]]:
+        """Each batch's summed loss, and its size."""
+        self.begin(turn)
+        rates = draw_rates(turn.class_counts, self.terms.training)[self.labels]
+        groups = draw_batches(rates, self.terms.training, self.name, turn.round)
+        adjustment = self.adjustment(turn, prior)
+        batches = self.inputs[Split.TRAIN].varied(groups, turn.stop)
+        for group, inputs in zip(groups, batches, strict=True):
+            labels = torch.from_numpy(self.labels[group]).to(self.network.device)
+            outputs = self.network.module(inputs) + adjustment
+            loss = nn.functional.cross_entropy(outputs, labels, reduction="sum")
+            self.fit.add(outputs, labels, loss)
+            yield loss, len(group)
+
+    @cached_property
+    def _decoded(self) -> DecodedImages:
+        return DecodedImages(self.loader, self._cache)

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -19,21 +19,43 @@ _BATCHES_AHEAD = 2
 
 
 class ImageLoader:
-    """Decodes in threads: worker processes would need /dev/shm, and forking after gRPC hangs."""
+    """Decodes in threads: worker processes would need /dev/shm, and forking after gRPC hangs.
+
+    Pixels are bytes until they are on the device, then fractions, and then the model's inputs.
+    """
 
     def __init__(self, config: Mapping[str, Any], device: torch.device) -> None:
-        keys = ("input_size", "interpolation", "mean", "std", "crop_pct", "crop_mode")
-        self._transform = create_transform(**{key: config["pretrained_cfg"][key] for key in keys})
+        published = config["pretrained_cfg"]
+        keys = ("input_size", "interpolation", "crop_pct", "crop_mode")
+        self._fit = create_transform(**{key: published[key] for key in keys}, normalize=False)
+        self._mean, self._deviation = (
+            torch.tensor(published[key], device=device).view(3, 1, 1) for key in ("mean", "std")
+        )
         self._device = device
+        self.shape: tuple[int, ...] = tuple(published["input_size"])
         # On a CPU, small batches keep the activations in cache.
         self.scoring_batch = 8 if device.type == "cpu" else 64
 
-    def batches(self, groups: Iterable[Sequence[Sample]]) -> Iterator[Tensor]:
+    def decode(self, sample: Sample) -> Tensor:
+        content = Path(sample.path).read_bytes()
+        # Features are cached under the digest, so it must be that of these very bytes.
+        if sample.digest and hashlib.sha256(content).hexdigest() != sample.digest:
+            raise DataError(f"{sample.path} changed after the data check.")
+        try:
+            pixels: Tensor = self._fit(decode_image(content))
+        except BadImage as error:
+            raise DataError(f"{sample.path}: {error}") from None
+        return pixels
+
+    def fractions(
+        self, groups: Iterable[Sequence[Sample]], decode: Callable[[Sample], Tensor] | None = None
+    ) -> Iterator[Tensor]:
+        """Pixels from 0 to 1, a batch for each group."""
         pool = ThreadPoolExecutor(min(8, torch.get_num_threads()), thread_name_prefix="decode")
         ahead: deque[list[Future[Tensor]]] = deque()
         try:
             for group in groups:
-                ahead.append([pool.submit(self._load, sample) for sample in group])
+                ahead.append([pool.submit(decode or self.decode, sample) for sample in group])
                 if len(ahead) > _BATCHES_AHEAD:
                     yield self._gather(ahead.popleft())
             while ahead:
@@ -41,21 +63,15 @@ class ImageLoader:
         finally:
             pool.shutdown(cancel_futures=True)
 
+    def normalise(self, fractions: Tensor) -> Tensor:
+        inputs = (fractions - self._mean) / self._deviation
+        return inputs.contiguous(memory_format=torch.channels_last)
+
     def in_order(self, samples: Sequence[Sample]) -> Iterator[Tensor]:
+        """The model's inputs."""
         size = self.scoring_batch
-        return self.batches(samples[start : start + size] for start in range(0, len(samples), size))
+        groups = (samples[start : start + size] for start in range(0, len(samples), size))
+        return map(self.normalise, self.fractions(groups))
 
     def _gather(self, images: list[Future[Tensor]]) -> Tensor:
-        batch = torch.stack([image.result() for image in images])
-        return batch.to(self._device, memory_format=torch.channels_last)
-
-    def _load(self, sample: Sample) -> Tensor:
-        content = Path(sample.path).read_bytes()
-        # Features are cached under the digest, so it must be that of these very bytes.
-        if sample.digest and hashlib.sha256(content).hexdigest() != sample.digest:
-            raise DataError(f"{sample.path} changed after the data check.")
-        try:
-            image: Tensor = self._transform(decode_image(content))
-        except BadImage as error:
-            raise DataError(f"{sample.path}: {error}") from None
-        return image
+        return torch.stack([image.result() for image in images]).to(self._device) / 255

@@ -1,5 +1,6 @@
 """A job's timm model, and the tensors of it that rounds change."""
 
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from fedsilo.learning.head import Head
 from fedsilo.learning.release import FORMAT_VERSION
 from fedsilo.learning.weights import pretrained_config
 from fedsilo.spec.base import SpecError
+from fedsilo.spec.recipe import Model
 from fedsilo.spec.terms import Terms
 
 _STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
@@ -35,30 +37,57 @@ class Network:
         self.device = best_device()
         torch.manual_seed(terms.training.seed)
         self.model = _create(terms, self.config, pretrained).eval()
-        self.head = Head(self.model, _last_layers(self.model, len(terms.classes)))
+        self.last_layers = _last_layers(self.model, len(terms.classes))
+        self.head = Head(self.model, self.last_layers)
         self.is_frozen = terms.model.train == "head"
-        self._try_out()
+        # What training runs: on features if the backbone is frozen, and otherwise on images.
+        self.module: nn.Module = self.head if self.is_frozen else self.model
+        self._try_out(needs_head=self.is_frozen or terms.strategy.closed_form_start)
         if start is not None:
             self._load_whole(start)
         elif pretrained:
             # Zeros are the same on every machine, and random numbers are not.
             for parameter in self.head.parameters():
                 nn.init.zeros_(parameter)
-        if self.is_frozen:
-            self.model.requires_grad_(False)
-            self.head.requires_grad_(True)
+        _freeze(self.model, terms.model)
+        self.head.requires_grad_(True)
         self.model.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._tensors = self.model.state_dict()
-        self.weights = [name for name, p in self.model.named_parameters() if p.requires_grad]
-        buffers = [] if self.is_frozen else dict(self.model.named_buffers())
-        self.statistics = [name for name in buffers if name.endswith(_STATISTICS)]
+        self.weights = list(self.parameters())
+        self.last_layer = [n for n in self.weights if n.rpartition(".")[0] in self.last_layers]
+        # Layers that keep statistics, and of those, the ones whose statistics go on changing.
+        self._norms = {n: m for n, m in self.model.named_modules() if hasattr(m, "running_mean")}
+        self.live_norms = [
+            name
+            for name, layer in self._norms.items()
+            if terms.model.batch_norm != "frozen"
+            and not self.is_frozen
+            and all(parameter.requires_grad for parameter in layer.parameters())
+        ]
+        self.statistics = [
+            name
+            for name, _ in self.model.named_buffers()
+            if name.endswith(_STATISTICS) and name.rpartition(".")[0] in self.live_norms
+        ]
         self._frozen = self._tensors.keys() - {*self.weights, *self.statistics}
 
+    def parameters(self) -> dict[str, nn.Parameter]:
+        """The trained ones."""
+        return {name: p for name, p in self.model.named_parameters() if p.requires_grad}
+
+    def train_mode(self) -> None:
+        self.module.train()
+        for name in self._norms.keys() - self.live_norms:
+            self._norms[name].eval()
+
     def trained(self) -> dict[str, NDArray[Any]]:
-        return {name: self._array(name) for name in (*self.weights, *self.statistics)}
+        return self.arrays([*self.weights, *self.statistics])
 
     def whole(self) -> dict[str, NDArray[Any]]:
-        return {name: self._array(name) for name in self._tensors}
+        return self.arrays(self._tensors)
+
+    def arrays(self, names: Iterable[str]) -> dict[str, NDArray[Any]]:
+        return {name: self._tensors[name].cpu().numpy().copy(order="C") for name in names}
 
     def load(self, trained: Tensors) -> None:
         for name, value in trained.items():
@@ -70,11 +99,12 @@ class Network:
 
     @cached_property
     def frozen_digest(self) -> bytes:
-        return tensors_digest({name: self._array(name) for name in self._frozen})
+        return tensors_digest(self.arrays(self._frozen))
 
-    def _array(self, name: str) -> NDArray[Any]:
-        array: NDArray[Any] = self._tensors[name].cpu().numpy().copy(order="C")
-        return array
+    def backbone_digest(self) -> bytes:
+        if self.is_frozen:
+            return self.frozen_digest
+        return tensors_digest(self.arrays(self._tensors.keys() - self.last_layer))
 
     def _load_whole(self, tensors: Tensors) -> None:
         try:
@@ -84,11 +114,11 @@ class Network:
                 "The starting model does not fit the job's architecture and classes."
             ) from None
 
-    def _try_out(self) -> None:
+    def _try_out(self, *, needs_head: bool) -> None:
         images = torch.randn(1, *self.config["pretrained_cfg"]["input_size"])
         try:
             with torch.no_grad():
-                self.head.verify(self.model, images) if self.is_frozen else self.model(images)
+                self.head.verify(self.model, images) if needs_head else self.model(images)
         except (RuntimeError, AssertionError, ValueError) as error:
             raise SpecError(
                 f"spec.model.imageSize: this model cannot take {images.shape[-1]} px. "
@@ -124,6 +154,7 @@ def _create(terms: Terms, config: dict[str, Any], pretrained: Path | None) -> nn
             pretrained_cfg_overlay={"file": str(pretrained), "custom_load": False},
             num_classes=config["num_classes"],
             **config["model_args"],
+            **({"drop_rate": terms.model.dropout} if terms.model.dropout else {}),
         )
     except Exception as error:
         raise ReportableError(
@@ -131,6 +162,17 @@ def _create(terms: Terms, config: dict[str, Any], pretrained: Path | None) -> nn
             f"({type(error).__name__})."
         ) from error
     return model
+
+
+def _freeze(network: Any, model: Model) -> None:
+    """Leaves the last layer to the caller."""
+    network.requires_grad_(model.train == "all")
+    if model.train == "lastBlocks":
+        groups = timm.models.group_parameters(network, network.group_matcher(), output_values=True)
+        # timm's last group is what follows the blocks.
+        for number in sorted(groups)[-model.last_blocks - 1 :]:
+            for parameter in groups[number]:
+                parameter.requires_grad_(True)
 
 
 def _last_layers(model: Any, classes: int) -> list[str]:

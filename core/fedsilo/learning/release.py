@@ -11,6 +11,7 @@ import safetensors.numpy
 from fedsilo.digests import Tensors, digest, tensors_digest
 from fedsilo.errors import FedsiloError
 from fedsilo.files import write_file
+from fedsilo.metrics.decision import Decision
 from fedsilo.spec.base import SpecError
 from fedsilo.spec.terms import Terms
 
@@ -38,8 +39,32 @@ def serialise(tensors: Tensors, metadata: dict[str, str] | None = None) -> bytes
     return safetensors.numpy.save(plain, metadata)
 
 
+def serialise_model(tensors: Tensors, config: Mapping[str, Any]) -> bytes:
+    return serialise(tensors, notes_for(config))
+
+
+def notes_for(config: Mapping[str, Any]) -> dict[str, str]:
+    """The weights carry the model's decision too, as a later job is handed only that file."""
+    return {"fedsilo": Decision.of(config).model_dump_json()}
+
+
+def decision_in(notes: Mapping[str, str] | None) -> Decision:
+    return Decision.model_validate_json((notes or {}).get("fedsilo", "{}"))
+
+
+def read_weights(path: Path) -> tuple[Tensors, Decision]:
+    with safetensors.safe_open(path, "numpy") as file:
+        tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        return tensors, decision_in(file.metadata())
+
+
+def digest_of_start(tensors: Tensors, decision: Decision) -> bytes:
+    weights = tensors_digest(tensors)
+    return weights if decision == Decision() else digest(weights, decision.model_dump_json())
+
+
 def write_model(folder: Path, tensors: Tensors, config: Mapping[str, Any]) -> None:
-    write_file(folder / WEIGHTS_FILE, serialise(tensors), mode=0o644)
+    write_file(folder / WEIGHTS_FILE, serialise_model(tensors, config), mode=0o644)
     write_config(folder, config)
 
 
@@ -68,3 +93,6 @@ def require_fit(config: Mapping[str, Any], terms: Terms) -> None:
             f"spec.model.startFrom: that model is a {has[0]} for the classes {', '.join(has[1])}. "
             "Use the same model.name, and the same classes in the same order."
         )
+    side = config["pretrained_cfg"]["input_size"][-1]
+    if terms.rounds == 0 and terms.model.image_size != side:
+        raise SpecError(f"spec.model.imageSize: to score that model as it is, set this to {side}.")

@@ -11,8 +11,9 @@ from fedsilo.digests import digest
 from fedsilo.identity.fingerprint import fingerprint
 from fedsilo.secure_sum import envelope
 from fedsilo.secure_sum.errors import ProtocolViolation
-from fedsilo.spec.base import SpecError, is_name, parse
+from fedsilo.spec.base import SpecError, is_name
 from fedsilo.spec.quorum import Quorum
+from fedsilo.spec.stored_terms import dump_terms, load_terms
 from fedsilo.spec.terms import Terms
 from fedsilo.v1 import secure_sum_pb2 as pb
 
@@ -32,7 +33,7 @@ def decode(kind: type[M], payload: bytes) -> M:
 
 def offer(uid: str, name: str, terms: Terms | str) -> pb.Job:
     """Terms that are JSON already are offered byte for byte."""
-    text = terms if isinstance(terms, str) else terms.model_dump_json()
+    text = terms if isinstance(terms, str) else dump_terms(terms)
     return pb.Job(uid=uid, name=name, terms=text.encode())
 
 
@@ -44,7 +45,7 @@ def read_terms(job: pb.Job) -> Terms:
     if not (is_name(job.uid) and is_name(job.name)):
         raise ProtocolViolation("the job's name or id is malformed")
     try:
-        return parse(Terms, json.loads(job.terms), "the job")
+        return load_terms(json.loads(job.terms), "the job")
     except SpecError as error:
         hint = "If the coordinator runs a newer fedsilo, this hospital must upgrade."
         raise SpecError(f"{' '.join(str(error).split())} {hint}") from None

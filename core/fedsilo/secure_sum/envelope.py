@@ -11,7 +11,9 @@ from fedsilo.digests import digest
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.v1.secure_sum_pb2 import Signed
 
-PROTOCOL_VERSION = 1
+PROTOCOL_VERSION = 2
+# Charters and certificates are stored with their signatures, so this outlasts protocol versions.
+_SIGNATURE_VERSION = 1
 # What sealing adds to a message: the two encapsulated keys and the tag.
 SEALING_OVERHEAD = 1088 + 32 + 16
 
@@ -22,7 +24,7 @@ _MOST_BYTES = {Signed.KIND_ENLISTMENT: 128, Signed.KIND_SNAPSHOT_REQUEST: 2048}
 
 
 def binding(context: bytes, kind: int, sender: str, receiver: str) -> bytes:
-    return digest("fedsilo", PROTOCOL_VERSION, context, kind, sender, receiver)
+    return digest("fedsilo", _SIGNATURE_VERSION, context, kind, sender, receiver)
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 import pydantic
 
-from fedsilo.metrics.counts import count_shapes
+from fedsilo.metrics.counts import Shapes
+from fedsilo.metrics.evaluation import shapes_for_test, shapes_for_validation
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.layout import Encoding, Field, Layout
 from fedsilo.spec.base import Typed
@@ -15,7 +16,11 @@ from fedsilo.spec.terms import Terms
 MOST_TENSORS = 20_000
 SPLITS = ("train", "validation", "test")
 # No tensor has a space in its name.
-TRAINING_FIT = "loss and accuracy"
+TRAINING_FIT = Field("loss and accuracy", (2,), Encoding.MEAN)
+# Before the names of the starting model's counts in the test step.
+OF_START = "start "
+
+_Tensors = Annotated[Layout, pydantic.Field(max_length=MOST_TENSORS)]
 
 
 class Kind(StrEnum):
@@ -27,6 +32,9 @@ class Kind(StrEnum):
     TEST = "test"
     CLOSE = "close"
     """Sums nothing. Its certificate releases the model, and no step can follow it."""
+
+
+_ENDS = (Kind.TEST, Kind.CLOSE)
 
 
 @dataclass(frozen=True)
@@ -45,14 +53,26 @@ class Census(Typed):
     images: dict[str, list[int]]
     """By split, then class."""
 
-    trained: Annotated[Layout, pydantic.Field(max_length=MOST_TENSORS)]
+    trained: _Tensors
     """The tensors that rounds change."""
+
+    sums: dict[int, _Tensors] = pydantic.Field(default={})
+    """What a round sums, from each of these rounds on. Only the silos know the strategy."""
 
     model_bytes: int
     """Of all its tensors, which bounds what the aggregator accepts as the model."""
 
     config: dict[str, Any]
     """The model's config.json."""
+
+    def most_checkpoint_bytes(self) -> int:
+        """The current model, the best one, and a strategy's state of four times a round's sum."""
+        sizes = [sum(f.size for f in layout) for layout in (self.trained, *self.sums.values())]
+        return 8 * (2 * sizes[0] + 4 * max(sizes))
+
+    def summed_in(self, round_number: int) -> Layout:
+        since = [first for first in self.sums if first <= round_number]
+        return self.sums[max(since)] if since else (*self.trained, TRAINING_FIT)
 
 
 @dataclass(frozen=True)
@@ -77,8 +97,16 @@ class Plan:
         close = 2 * self.terms.rounds + 2
         numbers = {done + 1, done + 2, close - 1, close}
         steps = [self.step(n) for n in sorted(numbers) if done < n <= close]
-        steps = [step for step in steps if self._has_images(step)]
-        return steps[:1] + [step for step in steps[1:] if step.kind in (Kind.TEST, Kind.CLOSE)]
+        steps = [step for step in steps if self._is_due(step)]
+        return steps[:1] + [step for step in steps[1:] if step.kind in _ENDS]
+
+    def next(self, done: int | None, *, skip_to_end: bool = False) -> Step | None:
+        steps = self.after(done)
+        return next((s for s in steps if not skip_to_end or s.kind in _ENDS), None)
+
+    @property
+    def scores_start(self) -> bool:
+        return bool(self.terms.model.start_from and self.terms.rounds)
 
     def magnifications(self, step: Step) -> list[int]:
         return self.terms.evaluation.magnifications if step.kind is Kind.TEST else []
@@ -90,13 +118,24 @@ class Plan:
                 return tuple(Field(split, (classes,), Encoding.COUNT) for split in SPLITS)
             case Kind.ROUND:
                 assert self.census is not None
-                return (*self.census.trained, Field(TRAINING_FIT, (2,), Encoding.MEAN))
-            case Kind.VALIDATION | Kind.TEST:
-                shapes = count_shapes(classes, self.magnifications(step))
-                return tuple(Field(name, shape, Encoding.COUNT) for name, shape in shapes.items())
+                return self.census.summed_in(step.round)
+            case Kind.VALIDATION:
+                return _counts(shapes_for_validation(classes))
+            case Kind.TEST:
+                shapes = shapes_for_test(classes, self.magnifications(step))
+                return _counts(shapes) + (_counts(shapes, OF_START) if self.scores_start else ())
             case Kind.CLOSE:
                 return ()
 
-    def _has_images(self, step: Step) -> bool:
+    def _is_due(self, step: Step) -> bool:
         assert self.census is not None
+        is_between = (
+            step.round % self.terms.evaluation.every_rounds and step.round < self.terms.rounds
+        )
+        if step.kind is Kind.VALIDATION and is_between:
+            return False
         return step.kind not in SPLITS or any(self.census.images[step.kind])
+
+
+def _counts(shapes: Shapes, prefix: str = "") -> Layout:
+    return tuple(Field(prefix + name, shape, Encoding.COUNT) for name, shape in shapes.items())

@@ -1,11 +1,14 @@
 """The part of a job that hospitals see and approve."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterator
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
-from fedsilo.spec.architectures import architectures
-from fedsilo.spec.base import Name, Typed, suggest
+from fedsilo.spec.base import Name, Typed
+from fedsilo.spec.defaults import defaults_for
+from fedsilo.spec.privacy import Privacy
+from fedsilo.spec.recipe import DEPENDS, Model, Strategy, Training
 
 MAX_SILOS = 128
 MAX_CLASSES = 100
@@ -13,55 +16,12 @@ MAX_CLASSES = 100
 ClassName = Annotated[str, Field(min_length=1, max_length=100)]
 
 
-class Model(Typed):
-    name: str = Field(max_length=100)
-    """A timm architecture, with or without a weights tag: densenet201, resnet50.a1_in1k."""
+class TargetSensitivity(Typed):
+    class_name: ClassName
+    """The class that must not be missed."""
 
-    train: Literal["head", "all"] = "head"
-    """Train only the last layer, on features that are computed once, or the whole model."""
-
-    image_size: int | None = Field(default=None, ge=32, le=1024)
-    """The side of the square that images are resized to. By default, the weights' own."""
-
-    weights: Literal["pretrained", "relayed", "random"] = "pretrained"
-    """Where training starts. pretrained: each silo loads its own copy of timm's weights.
-    relayed: the aggregator sends its copy, for hospitals with no route to a model hub.
-    random: the aggregator sends untrained weights."""
-
-    start_from: Name | None = None
-    """Start from the model of this earlier job instead. It must have the same architecture and
-    classes. The aggregator sends it to the silos."""
-
-    @field_validator("name")
-    @classmethod
-    def _known(cls, name: str) -> str:
-        # timm would also take "hf-hub:..." and "local-dir:...": a job must not choose a source.
-        architecture, dot, tag = name.partition(".")
-        if architecture not in architectures():
-            fix = suggest(architecture, architectures()) or "See timm.list_models()."
-            raise ValueError(f"timm has no model {architecture!r}. {fix}")
-        if dot and not tag.replace("_", "").replace("-", "").isalnum():
-            raise ValueError(f"{tag!r} is not a weights tag. Write {architecture} for the default.")
-        return name
-
-
-class Strategy(Typed):
-    name: Literal["fedavg"] = "fedavg"
-    """How updates are combined. fedavg: their mean, weighted by each silo's training images."""
-
-
-class Training(Typed):
-    local_epochs: int = Field(default=1, ge=1, le=1000)
-    """Passes over its own images that each silo makes in a round."""
-
-    batch_size: int = Field(default=32, ge=2, le=4096)
-    """Images in one optimiser step."""
-
-    learning_rate: float = Field(default=0.001, gt=0, le=10)
-    """Adam's learning rate."""
-
-    seed: int = Field(default=0, ge=0, le=2**31 - 1)
-    """Fixes splits, the order of images and random starting weights. Keys never come from it."""
+    at_least: float = Field(gt=0, le=1)
+    """The share of its validation images that the threshold must find."""
 
 
 class Evaluation(Typed):
@@ -70,6 +30,22 @@ class Evaluation(Typed):
 
     test_share: float = Field(default=0.2, ge=0, le=0.5)
     """The share of patients held out for the final scores."""
+
+    test_on_all: bool = False
+    """With rounds: 0, score every labelled patient. For hospitals that the model never saw."""
+
+    every_rounds: int = Field(default=1, ge=1, le=10_000, json_schema_extra=DEPENDS)
+    """Validate after every so many rounds, and after the last. The default depends on the
+    strategy."""
+
+    patience: int | None = Field(default=None, ge=1, le=10_000)
+    """Stop once this many rounds have passed since the best one on validation."""
+
+    calibrate: bool = True
+    """Scale the final model's last layer so that its probabilities fit the validation patients."""
+
+    target_sensitivity: TargetSensitivity | None = None
+    """Choose, on validation patients, the threshold at which the model answers one class."""
 
     magnifications: list[Annotated[int, Field(ge=1, le=10_000)]] = Field(
         default=[40, 100, 200, 400], max_length=8
@@ -118,14 +94,18 @@ class Terms(Typed):
     strategy: Strategy = Strategy()
     """How the silos' updates become one model."""
 
-    rounds: int = Field(default=20, ge=1, le=10_000)
-    """How many times the silos train and average."""
+    rounds: int = Field(default=20, ge=0, le=10_000, json_schema_extra=DEPENDS)
+    """How many times the silos train and sum. 0 only scores the model that model.startFrom names.
+    The default depends on the strategy."""
 
     training: Training = Training()
     """What each silo does in a round."""
 
     evaluation: Evaluation = Evaluation()
     """What is held out for scoring. A split that the data itself names takes precedence."""
+
+    privacy: Privacy | None = None
+    """Train with differential privacy."""
 
     secure_sum: SecureSum = SecureSum()
     """The encrypted sum's threshold and limits."""
@@ -144,3 +124,44 @@ class Terms(Typed):
             if keys.count(key) > 1:
                 raise ValueError(f"{name!r} is there twice. Name each class once.")
         return classes
+
+    @model_validator(mode="after")
+    def _settle(self) -> Self:
+        """Fill in the defaults that depend on other fields, so that hospitals approve values."""
+        for name, default in defaults_for(self).items():
+            given = getattr(self, name)
+            if isinstance(given, Typed):
+                unset = {k: v for k, v in default.items() if k not in given.model_fields_set}
+                self.__dict__[name] = given.model_copy(update=unset)
+            elif name not in self.model_fields_set:
+                self.__dict__[name] = default
+        if conflicts := list(self._conflicts()):
+            raise ValueError(" ".join(conflicts))
+        return self
+
+    def _conflicts(self) -> Iterator[str]:
+        model, strategy, target = self.model, self.strategy, self.evaluation.target_sensitivity
+        if strategy.name == "closed-form" and model.train != "head":
+            yield (
+                "closed-form trains only the last layer. Set model.train to head, or choose "
+                "another strategy with closedFormStart."
+            )
+        if strategy.name == "closed-form" and self.rounds > 1:
+            yield "closed-form takes one round. Leave rounds out."
+        if strategy.name == "closed-form" and strategy.closed_form_start:
+            yield "closedFormStart is for a strategy other than closed-form."
+        if strategy.name == "fedsgd" and model.batch_norm == "local":
+            yield "fedsgd takes no step at a silo, so batchNorm cannot be local. Use fedavg."
+        if self.rounds == 0 and not model.start_from:
+            yield "rounds: 0 only scores a model. Name it in model.startFrom."
+        if self.evaluation.test_on_all and self.rounds:
+            yield "evaluation.testOnAll leaves nothing to train on. Set rounds to 0."
+        if model.train == "head" and self.training.augment:
+            yield "A frozen backbone takes no training.augment. Use training.views."
+        if self.training.oversampling and not self.training.class_balance:
+            yield "training.oversampling needs training.classBalance."
+        if target and target.class_name not in self.classes:
+            yield f"evaluation.targetSensitivity names {target.class_name!r}, which is no class."
+        is_validated = self.rounds and self.evaluation.calibrate
+        if target and not is_validated:
+            yield "evaluation.targetSensitivity needs at least one round, and evaluation.calibrate."

@@ -2,23 +2,20 @@
 
 import json
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
-
-from safetensors.numpy import load_file
 
 from fedsilo.data.sample import Sample, Split
 from fedsilo.files import write_file
 from fedsilo.learning.learner import Learner
 from fedsilo.learning.network import Network
-from fedsilo.learning.release import WEIGHTS_FILE
-from fedsilo.learning.selection import is_best_yet, merit
-from fedsilo.metrics.scores import compute_scores, headline, mean_scores
+from fedsilo.learning.release import WEIGHTS_FILE, read_weights
+from fedsilo.metrics.scores import mean_scores
 from fedsilo.spec.terms import Terms
+from fedsilo.strategies.alone import Run, train_alone
 from fedsilo_cli.simulation.processes import Tell
-
-Run = dict[str, Any]
 
 
 def baselines(
@@ -35,61 +32,39 @@ def baselines(
     Every run starts from the job's starting model, makes as many passes over its images as a
     silo does, and is validated and tested on the held-out images of all silos.
     """
-    earlier = load_file(start_from / WEIGHTS_FILE) if start_from else None
+    # Nothing leaves a holder who trains alone, so there is nothing to hide.
+    terms = terms.model_copy(update={"privacy": None})
+    earlier = read_weights(start_from / WEIGHTS_FILE)[0] if start_from else None
     network = Network(terms, pretrained=weights, start=earlier)
     start = network.trained()
     everything = [sample for samples in silos.values() for sample in samples]
-    examiner = Learner("", network, terms, everything, cache)
+    held_out = [sample for sample in everything if sample.split is not Split.TRAIN]
     runs = []
     for index, (name, samples) in enumerate([("(pooled)", everything), *silos.items()]):
         path = folder / f"{index}.json"
+        training = [sample for sample in samples if sample.split is Split.TRAIN]
+        if not any(sample.label for sample in training):
+            continue
         if not path.exists():
             network.load(start)
-            learner = Learner(name, network, terms, samples, cache)
-            run = _train(learner, examiner, terms, lambda done: tell(index * terms.rounds + done))  # noqa: B023
-            write_file(path, json.dumps(run).encode())
+            learner = Learner(name, network, terms, training + held_out, cache)
+            on_round = partial(lambda before, done: tell(before + done), index * terms.rounds)
+            write_file(path, json.dumps(train_alone(learner, on_round)).encode())
         runs.append(json.loads(path.read_bytes()))
     pooled, *alone = runs
-    independent = _mean_run(alone)
-    tell({"centralized": pooled, "independent": independent})
-
-
-def _train(learner: Learner, examiner: Learner, terms: Terms, on_round: Tell) -> Run:
-    def scores(split: Split, magnifications: Sequence[int]) -> dict[str, Any] | None:
-        if not examiner.samples[split]:
-            return None
-        return compute_scores(examiner.count(split, magnifications), terms.classes, magnifications)
-
-    # One optimiser throughout: nothing interrupts training that is not federated.
-    optimiser = learner.new_optimiser()
-    curve, best, best_merit = [], None, None
-    for number in range(1, terms.rounds + 1):
-        fit = learner.train(number, optimiser)
-        validation = scores(Split.VALIDATION, [])
-        if validation and is_best_yet(merit(validation), best_merit):
-            best, best_merit = learner.network.trained(), merit(validation)
-        curve.append(_point(number, fit.loss, fit.accuracy, validation and headline(validation)))
-        on_round(number)
-    if best:
-        learner.network.load(best)
-    return {"scores": scores(Split.TEST, terms.evaluation.magnifications), "curve": curve}
+    tell({"centralized": pooled} | ({"independent": _mean_run(alone)} if alone else {}))
 
 
 def _mean_run(runs: Sequence[Run]) -> Run:
-    def mean(scores: list[dict[str, Any]]) -> dict[str, Any] | None:
-        return mean_scores(scores) if all(scores) else None
+    def mean(key: str, points: Sequence[Run]) -> object:
+        values: list[Any] = [point.get(key) for point in points]
+        if any(value is None for value in values):
+            return None
+        return fmean(values) if key.startswith("train") else mean_scores(values)
 
     curve = [
-        _point(
-            points[0]["round"],
-            fmean(point["trainLoss"] for point in points),
-            fmean(point["trainAccuracy"] for point in points),
-            mean([point["validation"] for point in points]),
-        )
-        for points in zip(*(run["curve"] for run in runs), strict=True)
+        {"round": points[0]["round"]}
+        | {key: mean(key, points) for key in ("trainLoss", "trainAccuracy", "validation")}
+        for points in zip(*(run["curve"] for run in runs), strict=False)
     ]
-    return {"scores": mean([run["scores"] for run in runs]), "curve": curve}
-
-
-def _point(number: int, loss: float, accuracy: float, validation: object) -> dict[str, Any]:
-    return {"round": number, "trainLoss": loss, "trainAccuracy": accuracy, "validation": validation}
+    return {"scores": mean("scores", runs), "curve": curve}

@@ -8,6 +8,8 @@ from rich import progress as bars
 from fedsilo.spec.progress import Phase, Progress, SiloState
 from fedsilo_cli.output import stderr
 
+_MOST_LINES = 20
+
 
 class Display:
     def __init__(self) -> None:
@@ -24,6 +26,7 @@ class Display:
         )
         self._task = self._bar.add_task("Starting.", total=None)
         self._round = 0
+        self._validation: dict[str, float] = {}
         self._said: set[str] = set()
 
     def __enter__(self) -> Self:
@@ -57,7 +60,11 @@ class Display:
         # The validation of a round comes a step after it.
         if progress.round > self._round and not progress.message.startswith("Validating"):
             self._round = progress.round
-            line = f"Round {progress.round}/{progress.rounds}: loss {progress.train_loss:.4f}"
-            if (balanced := progress.validation.get("balancedAccuracy")) is not None:
-                line += f", balanced accuracy on validation {balanced:.1%}"
-            self.say(line)
+            figures = [] if progress.train_loss is None else [f"loss {progress.train_loss:.4f}"]
+            is_new, self._validation = progress.validation != self._validation, progress.validation
+            if is_new and (balanced := progress.validation.get("balancedAccuracy")) is not None:
+                figures.append(f"balanced accuracy on validation {balanced:.1%}")
+            if is_new or progress.round % -(-progress.rounds // _MOST_LINES) == 0:
+                self.say(
+                    f"Round {progress.round}/{progress.rounds}: {', '.join(figures) or 'done'}"
+                )

@@ -10,8 +10,8 @@ import fedsilo_hub.server
 from fedsilo.identity.authority import Authority
 from fedsilo.learning.weights import find_weights, pretrained_config
 from fedsilo.program import run_until_stopped
+from fedsilo.spec.recipe import Model
 from fedsilo.spec.settings import AgentSettings, AggregatorSettings, WeightsSource
-from fedsilo.spec.terms import Model
 from fedsilo_cli.simulation.baselines import baselines
 from fedsilo_cli.simulation.processes import Tell
 from fedsilo_hub.directory import FixedDirectory, Route

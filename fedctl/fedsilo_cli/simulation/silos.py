@@ -11,6 +11,7 @@ from fedsilo.data.check import find_overlap
 from fedsilo.data.errors import DataError
 from fedsilo.data.sample import Sample, Split
 from fedsilo.data.split import deal_patients, group_by_site, split_patients
+from fedsilo.learning.share import counted_images, counted_kind
 from fedsilo.spec.terms import Terms
 
 Silos = dict[str, list[Sample]]
@@ -25,13 +26,16 @@ class DataOptions:
     silo_by: str | None
     named: Mapping[str, Path]
     test: Path | None
+    hold_out: str | None = None
 
 
 def make_silos(options: DataOptions, terms: Terms, read: Read) -> Silos:
     seed, shares = terms.training.seed, terms.evaluation
 
     def split(samples: Sequence[Sample]) -> list[Sample]:
-        test_share = 0 if options.test else shares.test_share
+        if shares.test_on_all:
+            return [replace(sample, split=Split.TEST) for sample in samples]
+        test_share = 0 if options.test or options.hold_out else shares.test_share
         sides = split_patients(
             samples, validation_share=shares.validation_share, test_share=test_share, seed=seed
         )
@@ -46,10 +50,22 @@ def make_silos(options: DataOptions, terms: Terms, read: Read) -> Silos:
         dealt = deal_patients(split(read(options.data, None)), options.silos, seed=seed)
         width = len(str(len(dealt)))
         groups = {f"silo-{n:0{width}}": samples for n, samples in enumerate(dealt, 1)}
+    tested = read(options.test, None) if options.test else []
+    if options.hold_out:
+        tested = _take_site(groups, options.hold_out)
     silos = _named(groups)
-    if options.test:
-        _share_out_test_set(silos, read(options.test, None))
+    _share_out_test_set(silos, tested)
+    for name, samples in silos.items():
+        if not counted_images(samples, terms):
+            raise DataError(f"The silo {name} has no {counted_kind(terms)} image.")
     return silos
+
+
+def _take_site(groups: Silos, wanted: str) -> list[Sample]:
+    for site in groups:
+        if _stem(site) == _stem(wanted):
+            return groups.pop(site)
+    raise DataError(f"--hold-out: there is no silo {wanted}. There are {', '.join(groups)}.")
 
 
 def _require_distinct_images(groups: Silos) -> None:
@@ -65,19 +81,21 @@ def _named(groups: Silos) -> Silos:
     """Silo names are DNS labels, and sites are called anything."""
     silos: Silos = {}
     for site, samples in groups.items():
-        plain = unicodedata.normalize("NFKD", site).encode("ascii", "ignore").decode().lower()
-        stem = re.sub("[^a-z0-9]+", "-", plain)[:56].strip("-") or "silo"
+        stem = _stem(site)
         name = next(n for n in chain([stem], (f"{stem}-{i}" for i in count(2))) if n not in silos)
-        if not any(sample.split is Split.TRAIN and sample.label for sample in samples):
-            raise DataError(f"The silo {site} has no labelled training image.")
         silos[name] = samples
     return dict(sorted(silos.items()))
+
+
+def _stem(site: str) -> str:
+    plain = unicodedata.normalize("NFKD", site).encode("ascii", "ignore").decode().lower()
+    return re.sub("[^a-z0-9]+", "-", plain)[:56].strip("-") or "silo"
 
 
 def _share_out_test_set(silos: Silos, test: Sequence[Sample]) -> None:
     """Scores come from summed counts, so it does not matter which silo holds a test patient."""
     training = [sample for samples in silos.values() for sample in samples]
-    if overlap := find_overlap(training, test):
+    if test and (overlap := find_overlap(training, test)):
         cases = "; ".join(f"{problem.kind}, such as {problem.cases[0]}" for problem in overlap)
         raise DataError(f"The test set overlaps the training data: {cases}.")
     names = list(silos)

@@ -1,12 +1,13 @@
 """The output folder. All that is needed to resume is in its work/ folder."""
 
+import json
 import shutil
 import uuid
 from datetime import timedelta
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
 
-from pydantic import ValidationError
+from pydantic import BeforeValidator, PlainSerializer, ValidationError
 
 from fedsilo.data.manifest import write_manifest
 from fedsilo.data.sample import Split
@@ -17,6 +18,7 @@ from fedsilo.identity.authority import Authority
 from fedsilo.identity.principal import Role
 from fedsilo.learning.release import CONFIG_FILE, RESULT_FILE, WEIGHTS_FILE
 from fedsilo.spec.base import Typed
+from fedsilo.spec.stored_terms import dump_terms, load_terms
 from fedsilo.spec.terms import Terms
 from fedsilo_aggregator.record import Record
 from fedsilo_cli.simulation.silos import Silos
@@ -29,7 +31,13 @@ class _Run(Typed):
     format_version: Literal[1] = 1
     uid: str
     name: str
-    terms: Terms
+    terms: Annotated[
+        Terms,
+        BeforeValidator(
+            lambda given: given if isinstance(given, Terms) else load_terms(given, "The run")
+        ),
+        PlainSerializer(lambda terms: json.loads(dump_terms(terms))),
+    ]
     data: str
     """A digest of which image is where."""
 
@@ -94,12 +102,13 @@ class Workspace:
             earlier = _Run.model_validate_json(self._run.read_bytes())
         except ValidationError:
             raise FedsiloError(f"{self._run} is damaged, or from a newer fedsilo. {fix}") from None
-        if (earlier.name, earlier.terms, earlier.data) == (run.name, run.terms, run.data):
+        is_same_job = (earlier.name, dump_terms(earlier.terms)) == (run.name, dump_terms(run.terms))
+        if is_same_job and earlier.data == run.data:
             return earlier.uid
         if not self.result.exists() and not Record.load(self.aggregator, earlier.uid).rounds:
             # It trained nothing, so nothing is lost.
             return None
-        what = "data" if (earlier.name, earlier.terms) == (run.name, run.terms) else "job or seed"
+        what = "data" if is_same_job else "job or seed"
         raise FedsiloError(f"{self.out} holds a run with a different {what}. {fix}")
 
     def _clear(self) -> None:

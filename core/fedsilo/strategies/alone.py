@@ -1,0 +1,38 @@
+"""A whole job for one holder, whose own values stand in for each sum."""
+
+from collections.abc import Callable
+from typing import Any
+
+from fedsilo.learning.learner import Learner
+from fedsilo.metrics.decision import Decision
+from fedsilo.secure_sum.plan import Kind
+from fedsilo.strategies.contribution import Holder, first_checkpoint
+from fedsilo.strategies.registry import make_strategy
+from fedsilo.strategies.rounds import Memory
+
+Run = dict[str, Any]
+
+
+def train_alone(learner: Learner, on_round: Callable[[int], object] = lambda _: None) -> Run:
+    """Returns the test scores and each round's figures. The final model is left loaded."""
+    terms = learner.terms
+    strategy = make_strategy(terms, learner.network, is_alone=True)
+    checkpoint = first_checkpoint(strategy, learner, Decision())
+    holder = Holder(strategy, learner, checkpoint.current)
+    memory: Memory = {}
+    run: Run = {"scores": None, "curve": []}
+    has_stalled = False
+    while step := checkpoint.plan(terms).next(checkpoint.notes.step, skip_to_end=has_stalled):
+        values = holder.contribution(checkpoint, step, memory)
+        checkpoint, findings = checkpoint.after(strategy, step, values)
+        has_stalled = bool(findings.has_stalled)
+        if step.kind is Kind.ROUND:
+            fit = findings.model_dump(include={"train_loss", "train_accuracy"})
+            run["curve"].append({"round": step.round, **fit, "validation": None})
+            on_round(step.round)
+        elif step.kind is Kind.VALIDATION:
+            run["curve"][-1]["validation"] = findings.scores
+        elif step.kind is Kind.TEST:
+            run["scores"] = findings.scores
+    learner.network.load(checkpoint.current)
+    return run

@@ -1,0 +1,6 @@
+
+£
+$aeeb9cca-5365-45a8-a7e3-59bfebf6e45bstudyó{"purpose":"","dataset":"slides","classes":["benign","malignant"],"model":{"name":"test_resnet","train":"head","imageSize":32,"weights":"random","startFrom":null},"strategy":{"name":"fedavg"},"rounds":3,"training":{"localEpochs":1,"batchSize":32,"learningRate":0.001,"seed":0},"evaluation":{"validationShare":0.1,"testShare":0.2,"magnifications":[40,100,200,400],"fewestPatients":3},"secureSum":{"threshold":null,"allowFewSilos":false,"updateBound":16.0,"stepTimeoutSeconds":3600},"release":"final"}”silo-1"F
+ ‚‰¹h9úÚj±KÅè—Ì¡ÙÕ"ªmRšn„Æ,[` f96d070d326b2cb809a00d7d61a3499d*@ô.kn¸Y§W»>™*Ñ@ZQò›¶Hh†Ózâ›dıñ·l`$âà"7øšj9Œ»"â…Ğ¦ôš×f’6Äg”silo-2"F
+ â=set&Â+ıkÚúfáÄ·d¾/ÃÈ+d` b03890a2dfe6e28b2d9f02250fad2e87*@ÓÛQ<wl+R<a&ñ(2õ©3ª»½ké³z(	PËïø¥õü80[€7–œ5Áõ‚ÁvÚÒÅô	„›”silo-3"F
+ ›Š2J|U2½¹­{(Ã,&®Át'Ü6ãpã»ÖIs¼TX a1eeff32c1d18e08ef29c8288ee84c1b*@¾cßº™Ğ%RK®ã_d©GtîùƒC?èğ8•İKûœàúÄ2Ò^—ÍK÷×xZé™X™."İ÷™í  èQş²› ¯ş9Yª‰ö²¤ÖŠœvû_GÆß3
