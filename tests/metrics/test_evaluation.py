@@ -10,7 +10,7 @@ from fedsilo.metrics.decision import Decision, OperatingPoint
 from fedsilo.metrics.evaluation import score_test, shapes_for_test, shapes_for_validation
 from fedsilo.metrics.scores import mean_scores
 from fedsilo.metrics.withholding import withhold
-from metrics.cohorts import cohort, target
+from metrics.cohorts import Cohort, cohort, target
 
 DECISION = Decision(
     operating_point=OperatingPoint(class_name="class 1", target_sensitivity=0.9, margin=-1)
@@ -59,6 +59,11 @@ def test_a_small_class_is_withheld_from_the_new_scores_too():
     assert point["specificity"] == scores["operatingPoint"]["specificity"]
     assert shown["calibration"]["balanced"]["reliability"] == []
     assert scores == test.scores(DECISION)
+
+    worse = Cohort(-test.logits, test.labels, test.patients, test.digests)
+    mean = mean_scores([shown, withhold(worse.scores(DECISION), worse.counts(DECISION), [], 3)])
+    assert mean["confusion"][1] is mean["operatingPoint"]["sensitivity"] is None
+    assert mean["withheld"] == shown["withheld"]
 
 
 def test_reliability_bins_of_few_patients_are_withheld():

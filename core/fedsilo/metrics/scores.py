@@ -155,7 +155,10 @@ def _mean_value(key: str, values: Sequence[Any]) -> Any:
     if key == "roc":
         return mean_curve(defined)
     if key == "confusion":
-        return [list(map(fmean, zip(*rows, strict=True))) for rows in zip(*defined, strict=True)]
+        return [
+            None if None in rows else list(map(fmean, zip(*rows, strict=True)))
+            for rows in zip(*defined, strict=True)
+        ]
     return fmean(defined)
 
 
