@@ -8,10 +8,7 @@ import timm
 import torch
 from safetensors.numpy import save_file
 
-from fedsilo.data.check import check_data
 from fedsilo.data.errors import DataError
-from fedsilo.data.sample import Split
-from fedsilo.data.source import DataSource
 from fedsilo.errors import ReportableError
 from fedsilo.learning.features import feature_matrix
 from fedsilo.learning.learner import Learner
@@ -26,11 +23,6 @@ from jobs import TINY, make_terms
 from plaintext import Table
 
 PLAIN = {"batchSize": 5, "learningRate": 0.003, "classBalance": False, "augment": []}
-
-
-@pytest.fixture(scope="module")
-def samples(slides):
-    return [replace(s, split=Split.TRAIN) for s in check_data(DataSource(path=slides)).samples[::4]]
 
 
 def trained(tmp_path, samples, rounds=1, **model):

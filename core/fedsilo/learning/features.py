@@ -29,7 +29,8 @@ def feature_matrix(
 ) -> NDArray[np.float32]:
     """A row for each sample, mapped from a temporary file so that it need not fit in memory."""
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
-    with closing(_open(cache / f"{_key(network, view_number)}.sqlite")) as known:
+    weights = network.backbone_digest()
+    with closing(_open(cache / f"{_key(network, weights, view_number)}.sqlite")) as known:
 
         def look_up(sample: Sample) -> bytes | None:
             query = "SELECT features FROM images WHERE digest = ?"
@@ -38,12 +39,10 @@ def feature_matrix(
 
         missing = [sample for sample in samples if look_up(sample) is None]
         digests = (sample.digest for sample in missing)
-        for images in load(missing):
-            with torch.inference_mode():
-                features, _ = network.head.features(network.model.eval(), view(images, view_number))
-                rows = features.cpu().numpy().astype("<f4")
+        views = (view(images, view_number) for images in load(missing))
+        for rows in network.backbone(weights).rows(views) if missing else ():
             with known:
-                new = [(next(digests), row.tobytes()) for row in rows]
+                new = [(next(digests), row.astype("<f4").tobytes()) for row in rows]
                 known.executemany("INSERT OR IGNORE INTO images VALUES (?, ?)", new)
         with tempfile.TemporaryFile(dir=cache) as file:
             for sample in samples:
@@ -52,11 +51,12 @@ def feature_matrix(
             return np.asarray(np.memmap(file, "<f4", "r")).reshape(len(samples), -1)
 
 
-def _key(network: Network, view_number: int) -> str:
-    """Covers the backbone's weights and the preprocessing, and not the classes."""
+def _key(network: Network, weights: bytes, view_number: int) -> str:
+    """Covers the backbone's weights, the preprocessing and the arithmetic, and not the classes."""
     settings = [network.config[key] for key in ("architecture", "model_args", "pretrained_cfg")]
     described = json.dumps(settings, sort_keys=True)
-    return digest(_VERSION, network.backbone_digest(), described, view_number).hex()[:32]
+    arithmetic = f"float32 on {network.device.type}"
+    return digest(_VERSION, weights, described, arithmetic, view_number).hex()[:32]
 
 
 def _open(path: Path) -> sqlite3.Connection:

@@ -1,9 +1,7 @@
 """Images as batches of tensors. Training, scoring and prediction all come through here."""
 
 import hashlib
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,8 +12,7 @@ from torch import Tensor
 from fedsilo.data.errors import BadImage, DataError
 from fedsilo.data.images import decode_image
 from fedsilo.data.sample import Sample
-
-_BATCHES_AHEAD = 2
+from fedsilo.learning.ahead import map_ahead
 
 
 class ImageLoader:
@@ -51,17 +48,8 @@ class ImageLoader:
         self, groups: Iterable[Sequence[Sample]], decode: Callable[[Sample], Tensor] | None = None
     ) -> Iterator[Tensor]:
         """Pixels from 0 to 1, a batch for each group."""
-        pool = ThreadPoolExecutor(min(8, torch.get_num_threads()), thread_name_prefix="decode")
-        ahead: deque[list[Future[Tensor]]] = deque()
-        try:
-            for group in groups:
-                ahead.append([pool.submit(decode or self.decode, sample) for sample in group])
-                if len(ahead) > _BATCHES_AHEAD:
-                    yield self._gather(ahead.popleft())
-            while ahead:
-                yield self._gather(ahead.popleft())
-        finally:
-            pool.shutdown(cancel_futures=True)
+        for images in map_ahead(decode or self.decode, groups, min(8, torch.get_num_threads())):
+            yield torch.stack(images).to(self._device) / 255
 
     def normalise(self, fractions: Tensor) -> Tensor:
         inputs = (fractions - self._mean) / self._deviation
@@ -72,6 +60,3 @@ class ImageLoader:
         size = self.scoring_batch
         groups = (samples[start : start + size] for start in range(0, len(samples), size))
         return map(self.normalise, self.fractions(groups))
-
-    def _gather(self, images: list[Future[Tensor]]) -> Tensor:
-        return torch.stack([image.result() for image in images]).to(self._device) / 255

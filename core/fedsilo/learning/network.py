@@ -12,6 +12,7 @@ from torch import nn
 
 from fedsilo.digests import Tensors, tensors_digest
 from fedsilo.errors import ReportableError
+from fedsilo.learning.backbone import Backbone
 from fedsilo.learning.head import Head
 from fedsilo.learning.release import FORMAT_VERSION
 from fedsilo.learning.weights import pretrained_config
@@ -70,6 +71,7 @@ class Network:
             if name.endswith(_STATISTICS) and name.rpartition(".")[0] in self.live_norms
         ]
         self._frozen = self._tensors.keys() - {*self.weights, *self.statistics}
+        self._backbones: dict[bytes, Backbone] = {}
 
     def parameters(self) -> dict[str, nn.Parameter]:
         """The trained ones."""
@@ -105,6 +107,13 @@ class Network:
         if self.is_frozen:
             return self.frozen_digest
         return tensors_digest(self.arrays(self._tensors.keys() - self.last_layer))
+
+    def backbone(self, digest: bytes) -> Backbone:
+        """Kept for as long as the `backbone_digest` is the same, since it is slow to start."""
+        if digest not in self._backbones:
+            size = self.config["pretrained_cfg"]["input_size"]
+            self._backbones = {digest: Backbone(self.model, self.head, size)}
+        return self._backbones[digest]
 
     def _load_whole(self, tensors: Tensors) -> None:
         try:
