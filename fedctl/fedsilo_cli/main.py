@@ -6,7 +6,7 @@ import sys
 import typer
 
 from fedsilo.errors import FedsiloError
-from fedsilo_cli import agent, cluster, data, predict, simulate, use_model
+from fedsilo_cli import agent, cluster, data, export, predict, simulate, use_model
 from fedsilo_cli.output import stderr
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.command()(predict.predict)
 app.add_typer(agent.app, name="agent")
 app.add_typer(data.app, name="data")
 cluster.register(app)
+cluster.models.app.command()(export.export)
 
 
 @app.callback()

@@ -2,6 +2,9 @@ import pytest
 
 from serving.stack import Stack, make_model
 
+# They need Java and a second venv, and run when their files are named.
+collect_ignore = ["peers"]
+
 
 @pytest.fixture(scope="session")
 def models(tmp_path_factory):

@@ -13,7 +13,9 @@ from PIL import Image
 
 from fedsilo.identity.tool_key import new_secret, public_key
 from fedsilo.learning.release import write_model
+from fedsilo.learning.weights import find_weights
 from fedsilo.spec.serving import AdapterSettings, ContainerSettings, SchedulerSettings
+from fedsilo.spec.settings import WeightsSource
 from fedsilo_serving import adapter
 from fedsilo_serving.answers import Refused
 from fedsilo_serving.client import SchedulerClient
@@ -26,14 +28,29 @@ CLASSES = ["benign", "malignant", "other"]
 
 
 def make_model(
-    folder, name="test_resnet", *, seed=0, size=64, classes=CLASSES, notes=None, export=True, **args
+    folder,
+    name="test_resnet",
+    *,
+    seed=0,
+    size=64,
+    classes=CLASSES,
+    notes=None,
+    export=True,
+    pretrained=False,
+    **args,
 ):
+    """Its last layer is random, even where the rest is pretrained."""
     torch.manual_seed(seed)
-    model = timm.create_model(name, num_classes=len(classes), **args)
+    weights = {"file": str(find_weights(name, WeightsSource()))} if pretrained else None
+    model = timm.create_model(
+        name, pretrained, pretrained_cfg_overlay=weights, num_classes=len(classes), **args
+    )
     with torch.no_grad():
         # timm starts some layers at zero, and then every image would get one answer.
-        for parameter in model.parameters():
+        for parameter in () if pretrained else model.parameters():
             parameter.add_(0.05 * torch.randn_like(parameter))
+        if pretrained:
+            model.get_classifier().weight.normal_(std=0.05)
     steps = {"interpolation": "bicubic", "crop_pct": 0.875, "crop_mode": "center"}
     colours = {"mean": [0.485, 0.456, 0.406], "std": [0.229, 0.224, 0.225]}
     config = {

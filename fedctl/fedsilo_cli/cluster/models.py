@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from fedsilo.cluster.stored_model import StoredModel
     from fedsilo_cli.cluster.store_client import StoreClient
 
-app = typer.Typer(help="List and fetch finished models.", no_args_is_help=True)
+app = typer.Typer(help="List, fetch and export finished models.", no_args_is_help=True)
 
 
 @app.command("list")

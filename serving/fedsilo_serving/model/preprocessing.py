@@ -31,7 +31,8 @@ class Preprocessor:
         self._crop_pct = settings["crop_pct"] or 0.875
         self._crop_mode = settings["crop_mode"]
         self._filter = Image.Resampling[settings["interpolation"].upper()]
-        self._fill = tuple(round(255 * value) for value in settings["mean"])
+        fill = settings["mean"] if self._crop_mode == "border" else (0, 0, 0)
+        self._fill = tuple(round(255 * value) for value in fill)
         self._mean = np.array(settings["mean"], np.float32).reshape(3, 1, 1)
         self._std = np.array(settings["std"], np.float32).reshape(3, 1, 1)
 

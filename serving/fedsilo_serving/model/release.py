@@ -1,6 +1,7 @@
 """A model folder's identity, and its ONNX graph."""
 
 import hashlib
+import os
 import subprocess
 import sys
 from contextlib import suppress
@@ -79,6 +80,10 @@ class Release:
             if notes.get(SOURCE_KEY) == self.served.digest:
                 return content
         return None
+
+
+def default_cache() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fedsilo" / "onnx"
 
 
 def _written(path: Path) -> float:
