@@ -1,16 +1,14 @@
-"""From a model's outputs to the counts behind every score."""
+"""A model's outputs, which every score is counted from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from fedsilo.data.sample import Sample
 from fedsilo.errors import ReportableError
 from fedsilo.metrics.calibration import softmax
-from fedsilo.metrics.counts import Counts, count_predictions
 
 
 class Diverged(ReportableError):
@@ -33,18 +31,3 @@ def probabilities(
     module: nn.Module, batches: Iterable[Tensor], classes: int
 ) -> NDArray[np.float64]:
     return softmax(logits(module, batches, classes))
-
-
-def count_samples(
-    predicted: NDArray[np.float64],
-    samples: Sequence[Sample],
-    classes: Sequence[str],
-    magnifications: Sequence[int],
-) -> Counts:
-    return count_predictions(
-        predicted,
-        np.array([classes.index(sample.label or "") for sample in samples], np.int64),
-        [sample.patient for sample in samples],
-        [sample.magnification for sample in samples],
-        magnifications,
-    )
