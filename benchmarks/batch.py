@@ -13,11 +13,12 @@ from pathlib import Path
 
 import pyarrow.parquet
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.append(str(Path(__file__).parent.parent / "tests" / "serving"))
+
+from stack import make_model
 
 from fedsilo.data.source import DataSource
 from fedsilo_serving.batch.run import run_batch
-from serving.stack import make_model
 
 MODELS = {"mobilenetv2_100": 96, "resnet18": 64}
 CLASSES = ["akiec", "bcc", "bkl", "df", "mel", "nv", "vasc"]

@@ -22,11 +22,12 @@ import aiohttp
 import numpy as np
 import psutil
 
-sys.path.insert(0, str(Path(__file__).parent.parent / "tests"))
+sys.path.append(str(Path(__file__).parent.parent / "tests" / "serving"))
+
+from stack import TOOL, Stack, free_address, make_model, picture, until
 
 from fedsilo.data.tree import is_picture, walk
 from fedsilo.spec.serving import ContainerSettings, SchedulerSettings
-from serving.stack import TOOL, Stack, free_address, make_model, picture, until
 
 CALLERS = 16
 PLAIN = {
