@@ -6,7 +6,7 @@ import sys
 import typer
 
 from fedsilo.errors import FedsiloError
-from fedsilo_cli import agent, cluster, data, export, predict, simulate, use_model
+from fedsilo_cli import agent, cluster, data, export, predict, serve, simulate, use_model
 from fedsilo_cli.output import stderr
 
 app = typer.Typer(
@@ -17,8 +17,10 @@ app = typer.Typer(
 app.command()(simulate.simulate)
 app.command()(use_model.evaluate)
 app.command()(predict.predict)
+app.command()(serve.serve)
 app.add_typer(agent.app, name="agent")
 app.add_typer(data.app, name="data")
+app.add_typer(serve.tokens, name="token")
 cluster.register(app)
 cluster.models.app.command()(export.export)
 

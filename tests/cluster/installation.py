@@ -10,6 +10,7 @@ import socket
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -17,8 +18,8 @@ import yaml
 
 from fedsilo.cluster import kinds
 from fedsilo.cluster.api import Api
+from fedsilo.cluster.store_client import StoreClient
 from fedsilo.files import write_file
-from fedsilo_cli.cluster.store_client import StoreClient
 
 CHART = Path(__file__).parents[2] / "charts" / "fedsilo-operator"
 BIN = Path(sys.executable).parent
@@ -73,13 +74,13 @@ def definitions():
 
 
 class Program:
-    def __init__(self, name, settings, folder, env=()):
+    def __init__(self, name, settings, folder, env=(), words=()):
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "settings.yaml").write_text(yaml.safe_dump(settings))
         self._log = folder / "log"
         with self._log.open("a") as log:
             self.process = subprocess.Popen(
-                [BIN / f"fedsilo-{name}", folder / "settings.yaml"],
+                [BIN / f"fedsilo-{name}", *words, folder / "settings.yaml"],
                 env=os.environ | {"HF_HUB_OFFLINE": "1", "OMP_NUM_THREADS": "1"} | dict(env),
                 stdout=log,
                 stderr=log,
@@ -99,7 +100,7 @@ class Installation:
         self.folder = folder
         self.namespace = f"fedsilo-test-{secrets.token_hex(3)}"
         self.api = Api.connect(self.namespace)
-        self.ports = {use: free_port() for use in ("hub", "aggregator", "store", "metrics")}
+        self.ports = defaultdict(free_port)
         self.hub_address = f"127.0.0.1:{self.ports['hub']}"
         self.store = StoreClient(
             lambda: socket.create_connection(("127.0.0.1", self.ports["store"]))
@@ -159,6 +160,9 @@ class Installation:
             "aggregatorAddress": f"127.0.0.1:{self.ports['aggregator']}",
             "metricsPort": self.ports["metrics"],
             "healthPort": None,
+            "services": dict.fromkeys(
+                ("operatorAddress", "listen"), f"127.0.0.1:{self.ports['desk']}"
+            ),
         }
         self.operator = self._start("operator", settings)
         if wait:
@@ -191,8 +195,11 @@ class Installation:
     def silo(self, name):
         return kinds.silo_status(self.api.find(kinds.SILO, name))
 
+    def service(self, name):
+        return kinds.service_status(self.api.find(kinds.MODEL_SERVICE, name))
+
     def until(self, read, name, seconds=60, **wanted):
-        """The status of a job or a silo, once it has these values."""
+        """The status of a resource, once it has these values."""
         deadline = time.monotonic() + seconds
         while True:
             status = read(name)

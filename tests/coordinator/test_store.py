@@ -6,10 +6,10 @@ import psutil
 import pytest
 
 from cluster.installation import free_port
+from fedsilo.cluster.store_client import StoreClient
 from fedsilo.cluster.stored_model import StoredModel
 from fedsilo.errors import FedsiloError
 from fedsilo.spec.status import now
-from fedsilo_cli.cluster.store_client import StoreClient
 from fedsilo_operator.store import Folder, ModelStore, StoreError
 from fedsilo_operator.store_server import serving_store
 

@@ -10,6 +10,8 @@ from fedsilo.spec.base import Name, Typed
 # On the operator's loopback only, so that Kubernetes decides who reaches it.
 STORE_PORT = 9091
 MODELS_PATH = "/v1/models"
+# Written last: a model without it is not whole, and is not listed.
+MANIFEST_FILE = "manifest.json"
 
 FileName = Annotated[str, Field(pattern=r"^\w[\w.-]*$")]
 

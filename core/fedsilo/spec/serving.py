@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from fedsilo.spec.base import Name, Typed
+from fedsilo.spec.portal import OperatorAccess
 from fedsilo.spec.settings import Address
 
 Url = Annotated[str, Field(pattern=r"^https?://[^\s?#]+$")]
@@ -64,6 +65,9 @@ class ContainerSettings(ReplicaSettings):
 
     cache: Path
     """A folder for ONNX files. All of it can be made again."""
+
+    operator: OperatorAccess | None = None
+    """Fetch the versions of a ModelService from its operator, and point `model` at them."""
 
     poll_seconds: float = Field(default=1, gt=0)
     """The time between looks at the model's folder."""

@@ -11,8 +11,8 @@ from fedsilo_cli.output import Format, OutputOption, print_data, stderr
 
 if TYPE_CHECKING:
     from fedsilo.cluster.api import Api
+    from fedsilo.cluster.store_client import StoreClient
     from fedsilo.cluster.stored_model import StoredModel
-    from fedsilo_cli.cluster.store_client import StoreClient
 
 app = typer.Typer(help="List, fetch and export finished models.", no_args_is_help=True)
 
@@ -25,7 +25,7 @@ def list_models(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """List the stored models, those of deleted jobs too."""
-    from fedsilo_cli.cluster.store_client import StoreClient
+    from fedsilo.cluster.store_client import StoreClient
     from fedsilo_cli.cluster.views import age, print_whole, scores_line, table
 
     models = StoreClient.through(connect(namespace, context, kubeconfig)).models()
@@ -55,7 +55,7 @@ def pull(
     kubeconfig: Kubeconfig = None,
 ) -> None:
     """Fetch a job's model, its scores and its model card."""
-    from fedsilo_cli.cluster.store_client import StoreClient
+    from fedsilo.cluster.store_client import StoreClient
 
     api = connect(namespace, context, kubeconfig)
     store = StoreClient.through(api)

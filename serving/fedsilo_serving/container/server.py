@@ -7,10 +7,12 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
+from fedsilo.cluster.service_link import keep_fetching
 from fedsilo.errors import FedsiloError
 from fedsilo.learning.release import CONFIG_FILE, WEIGHTS_FILE
 from fedsilo.program import run_program
 from fedsilo.spec.serving import ContainerSettings
+from fedsilo.tasks import alongside
 from fedsilo_serving import metrics
 from fedsilo_serving.container.batcher import Batcher
 from fedsilo_serving.model.release import MANIFEST_FILE, Release
@@ -29,8 +31,9 @@ async def serve(settings: ContainerSettings) -> None:
     replica = Replica(settings)
     metrics.serve_metrics(settings.metrics_port, "container")
     threads = settings.threads or min(_MOST_THREADS, os.cpu_count() or 1)
+    fetching = [keep_fetching(settings.operator, settings.model)] if settings.operator else []
     with Batcher(threads, settings.batch, metrics.BATCH.labels(settings.tool).observe) as batcher:
-        async with replica.listening():
+        async with replica.listening(), alongside(*fetching):
             await _follow(settings, replica, batcher)
 
 

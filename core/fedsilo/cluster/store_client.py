@@ -10,26 +10,29 @@ from functools import partial
 from http import HTTPStatus
 from http.client import HTTPConnection, HTTPException, HTTPResponse
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 from urllib.parse import urlencode
 
 from pydantic import ValidationError
 
 from fedsilo.cluster import kinds
-from fedsilo.cluster.api import Api
 from fedsilo.cluster.stored_model import MODELS_PATH, STORE_PORT, StoredModel
 from fedsilo.errors import FedsiloError
 from fedsilo.files import replacing
+
+if TYPE_CHECKING:
+    from fedsilo.cluster.api import Api
 
 _PATIENCE_SECONDS = 120
 
 
 class StoreClient:
-    def __init__(self, dial: Callable[[], socket.socket]) -> None:
+    def __init__(self, dial: Callable[[], socket.socket], token: str | None = None) -> None:
         self._dial = dial
+        self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     @classmethod
-    def through(cls, api: Api) -> Self:
+    def through(cls, api: "Api") -> Self:
         selector = f"{kinds.PART_OF_LABEL}=fedsilo,{kinds.COMPONENT_LABEL}=operator"
         for pod in api.all(kinds.POD, labelSelector=selector):
             is_ready = any(c["ready"] for c in pod["status"].get("containerStatuses", []))
@@ -39,12 +42,12 @@ class StoreClient:
 
     def models(self, job: str | None = None) -> list[StoredModel]:
         """Oldest first."""
-        with self._get(f"{MODELS_PATH}?{urlencode({'job': job or ''})}") as response:
+        with self.ask(f"{MODELS_PATH}?{urlencode({'job': job or ''})}") as response:
             content = response.read()
         try:
             return [StoredModel.model_validate(model) for model in json.loads(content)]
         except ValidationError:
-            raise FedsiloError("The operator is newer than this fedctl. Upgrade it.") from None
+            raise FedsiloError("The operator is newer than this program. Upgrade it.") from None
 
     def pull(self, model: StoredModel, out: Path) -> None:
         """No file appears in `out` until all are there and checked."""
@@ -53,7 +56,7 @@ class StoreClient:
             for name, expected in model.files.items():
                 hasher = hashlib.sha256()
                 with (
-                    self._get(f"{MODELS_PATH}/{model.id}/{name}") as response,
+                    self.ask(f"{MODELS_PATH}/{model.id}/{name}") as response,
                     replacing(Path(staging, name), mode=0o644) as file,
                 ):
                     while piece := response.read(1 << 20):
@@ -65,12 +68,12 @@ class StoreClient:
                 Path(staging, name).replace(out / name)
 
     @contextmanager
-    def _get(self, path: str) -> Iterator[HTTPResponse]:
+    def ask(self, path: str, body: bytes | None = None) -> Iterator[HTTPResponse]:
         with closing(HTTPConnection("localhost")) as connection:
             connection.sock = self._dial()
             connection.sock.settimeout(_PATIENCE_SECONDS)
             try:
-                connection.request("GET", path)
+                connection.request("POST" if body else "GET", path, body, self._headers)
                 response = connection.getresponse()
                 if response.status != HTTPStatus.OK:
                     raise FedsiloError(response.read().decode(errors="replace"))

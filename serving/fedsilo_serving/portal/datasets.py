@@ -1,0 +1,163 @@
+"""The data server's files: a folder for each tool, which a silo agent can offer as it is."""
+
+import hashlib
+import secrets
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from http import HTTPStatus
+from pathlib import Path
+
+from sqlalchemy import ColumnElement, delete, func, select, update
+
+from fedsilo.data.manifest import write_manifest
+from fedsilo.data.sample import Sample, Split
+from fedsilo.digests import digest
+from fedsilo.files import write_file
+from fedsilo.spec.portal import DATASETS_FOLDER, PortalSettings
+from fedsilo_serving.portal.database import Database
+from fedsilo_serving.portal.metrics import DATASET_IMAGES
+from fedsilo_serving.portal.pictures import bare_png
+from fedsilo_serving.portal.refusals import Refusal, missing
+from fedsilo_serving.portal.tables import Case, Image, now
+
+
+@dataclass(frozen=True)
+class Upload:
+    id: str
+    created: datetime
+    label: str | None
+    images: int
+
+
+class Datasets:
+    def __init__(self, database: Database, settings: PortalSettings) -> None:
+        # Held by whoever changes files or labels. It also has images decoded one at a time.
+        self.lock = threading.RLock()
+        self._database = database
+        self._settings = settings
+        self._root = settings.state.absolute() / DATASETS_FOLDER
+
+    def path(self, image: Image) -> Path:
+        return self._root / image.dataset / "images" / f"{image.id}.png"
+
+    def keep(self, case: Case, images: Sequence[bytes]) -> None:
+        theirs = select(func.sum(Image.size)).where(
+            Image.owner == case.owner, Image.case_id.is_not(None)
+        )
+        with self._database() as session:
+            room = self._settings.limits.kept_megabytes * 10**6 - (session.scalar(theirs) or 0)
+        self._add(
+            images, room, dataset=case.tool, case_id=case.id, owner=case.owner, patient=case.id
+        )
+
+    def upload(
+        self, dataset: str, owner: str, images: Sequence[bytes], label: str, patient: str
+    ) -> Upload:
+        upload = Upload(secrets.token_hex(16), now(), label, len(images))
+        with self.lock:
+            group = self._pseudonym(patient) if patient else upload.id
+            fields = {"upload_id": upload.id, "owner": owner, "patient": group, "label": label}
+            self._add(images, None, dataset=dataset, **fields)
+        return upload
+
+    def uploads(self, dataset: str, owner: str) -> list[Upload]:
+        """Newest first."""
+        created = func.min(Image.created)
+        theirs = (
+            select(Image.upload_id, created, Image.label, func.count())
+            .where(Image.dataset == dataset, Image.owner == owner, Image.case_id.is_(None))
+            .where(Image.is_whole)
+            .group_by(Image.upload_id, Image.label)
+            .order_by(created.desc())
+        )
+        with self._database() as session:
+            return [Upload(str(row[0]), row[1], row[2], row[3]) for row in session.execute(theirs)]
+
+    def remove_upload(self, dataset: str, owner: str, upload: str) -> None:
+        if not self.remove(
+            Image.dataset == dataset, Image.owner == owner, Image.upload_id == upload
+        ):
+            raise missing("upload")
+
+    def remove(self, *which: ColumnElement[bool]) -> int:
+        """Returns how many images went. What a crash left half done goes with them."""
+        with self.lock:
+            with self._database.begin() as session:
+                session.execute(update(Image).where(*which).values(is_whole=False))
+                going = session.scalars(select(Image).where(~Image.is_whole)).all()
+            # First, so that a full disk can be freed.
+            for image in going:
+                self.path(image).unlink(missing_ok=True)
+            for dataset in {image.dataset for image in going}:
+                self.publish(dataset)
+            with self._database.begin() as session:
+                session.execute(delete(Image).where(~Image.is_whole))
+        return len(going)
+
+    def publish(self, dataset: str) -> None:
+        with self.lock:
+            samples = self.samples(dataset)
+            write_manifest(self._root / dataset / "manifest.csv", samples, mode=0o640)
+        DATASET_IMAGES.labels(dataset).set(len(samples))
+
+    def samples(self, dataset: str) -> list[Sample]:
+        """Each labelled picture once, and none whose users disagree about it."""
+        label = func.coalesce(Image.label, Case.label)
+        labelled = (
+            select(Image, label)
+            .outerjoin(Case)
+            .where(Image.dataset == dataset, Image.is_whole, label.is_not(None))
+            .order_by(Image.created, Image.id)
+        )
+        copies = defaultdict(list)
+        with self._database() as session:
+            for image, name in session.execute(labelled):
+                # A user's feedback must not be part of the test that a new model has to pass.
+                split = Split.TRAIN if image.case_id else None
+                sample = Sample(str(self.path(image)), name, image.patient, split=split)
+                copies[image.digest].append(sample)
+        return [same[0] for same in copies.values() if len({copy.label for copy in same}) == 1]
+
+    def class_counts(self, dataset: str) -> dict[str, int]:
+        return Counter(str(sample.label) for sample in self.samples(dataset))
+
+    def _add(self, images: Sequence[bytes], room: int | None, **fields: str) -> None:
+        added = []
+        try:
+            for position, original in enumerate(images):
+                content = bare_png(original, position)
+                if room is not None and (room := room - len(content)) < 0:
+                    raise Refusal(
+                        HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+                        f"Your kept images would be over {self._settings.limits.kept_megabytes} "
+                        "MB. Remove those of some earlier cases.",
+                    )
+                image = Image(
+                    id=secrets.token_hex(16),
+                    position=position,
+                    created=now(),
+                    digest=hashlib.sha256(content).hexdigest(),
+                    size=len(content),
+                    is_whole=False,
+                    **fields,
+                )
+                with self._database.begin() as session:
+                    session.add(image)
+                added.append(image.id)
+                write_file(self.path(image), content, mode=0o640)
+            with self._database.begin() as session:
+                session.execute(update(Image).where(Image.id.in_(added)).values(is_whole=True))
+            self.publish(fields["dataset"])
+        except Exception:
+            self.remove(Image.id.in_(added))
+            raise
+
+    def _pseudonym(self, patient: str) -> str:
+        """Keyed, since patient ids are few enough to guess. The key is outside the data sets."""
+        key = self._settings.state / "pseudonym.key"
+        if not key.exists():
+            write_file(key, secrets.token_bytes(32))
+        return digest(key.read_bytes(), patient.casefold()).hex()[:32]
