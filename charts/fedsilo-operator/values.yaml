@@ -1,4 +1,4 @@
-# One image holds the operator, the hub, aggregators and agents.
+# One image holds the operator, the hub, aggregators, agents and serving.
 image:
   repository: fedsilo
   # Empty takes the chart's appVersion.
@@ -81,11 +81,14 @@ proxy:
   noProxy: ""
 
 networkPolicy:
-  # Refuses inbound connections, except to the hub, from it and the operator to aggregators,
-  # and to the metrics ports from metricsFrom.
+  # Refuses inbound connections, except to the hub, between fedsilo's own parts, to the metrics
+  # ports from metricsFrom, and to portals from portalFrom.
   enabled: true
   # Who may read the metrics, as NetworkPolicy peers. By default, any pod of this cluster.
   metricsFrom:
+    - namespaceSelector: {}
+  # Who may reach the portals of ModelServices. Narrow it to your ingress controller or proxy.
+  portalFrom:
     - namespaceSelector: {}
 
 # These two need the Prometheus Operator.
@@ -97,7 +100,7 @@ serviceMonitor:
 prometheusRule:
   enabled: false
   labels: {}
-# A ConfigMap with the coordinator's dashboard, for Grafana's sidecar.
+# A ConfigMap with the coordinator's dashboard and that of serving, for Grafana's sidecar.
 dashboards:
   enabled: false
   labels: {grafana_dashboard: "1"}

@@ -65,6 +65,46 @@ state:
 cache:
   existingClaim: ""
 
+# The portal, the scheduler and a model container, beside the agent, for this hospital's own users.
+serving:
+  enabled: false
+  model:
+    # This hospital's copy of a job's model. `fedctl agent report JOB` shows it as jobs/UID/model.
+    jobUid: ""
+    # Or a claim, and the model's folder in it.
+    claimName: ""
+    path: ""
+  # The tool's name in the API, and what users see.
+  name: model
+  title: ""
+  description: ""
+  # A case is deleted after this many days, with its answers, feedback and images.
+  keepDays: 90
+  # Any of mostImages, mostMegabytes, requestsPerMinute and keptMegabytes.
+  limits: {}
+  # Have the agent offer the portal's labelled images as a data set of this name.
+  offerAs: ""
+  # A Secret whose key `url` holds a postgresql:// URL. By default, SQLite on the portal's volume.
+  databaseSecret: ""
+  # A TLS Secret, with which the portal serves HTTPS itself.
+  tlsSecret: ""
+  # An identity proxy that signs users in. Tokens work either way.
+  proxy:
+    # A Secret whose key `secret` holds what the proxy sends as X-Fedsilo-Proxy-Secret.
+    secretName: ""
+    userHeader: X-Forwarded-Email
+    # Its users who may upload labelled images.
+    curators: []
+  # CPU threads for the model. 0 follows the node's cores.
+  threads: 0
+  resources:
+    requests: {cpu: 500m, memory: 2Gi}
+  # Cases, tokens and kept images. `helm uninstall` leaves this volume alone.
+  storage:
+    size: 20Gi
+    storageClassName: ""
+    existingClaim: ""
+
 # An HTTP proxy for the way to the hub and to huggingface.co. It must allow CONNECT.
 proxy:
   url: ""
@@ -111,10 +151,13 @@ podSecurityContext:
   seccompProfile: {type: RuntimeDefault}
 
 networkPolicy:
-  # Refuses every inbound connection, except to the metrics port from metricsFrom.
+  # Refuses every inbound connection, except from metricsFrom and portalFrom to those ports.
   enabled: true
   # Who may read the metrics, as NetworkPolicy peers. By default, any pod of this cluster.
   metricsFrom:
+    - namespaceSelector: {}
+  # Who may reach the portal. Narrow it to your ingress controller or proxy.
+  portalFrom:
     - namespaceSelector: {}
   # NetworkPolicy egress rules. If there are any, the agent may reach only these and DNS.
   egress: []

@@ -12,6 +12,11 @@ from fedsilo.digests import digest
 
 MANAGER = "fedsilo-operator"
 _WANTED_ANNOTATION = f"{kinds.GROUP}/wanted"
+_CHILDREN = {
+    kinds.JOB.name: ("aggregator", kinds.JOB_LABEL),
+    kinds.SILO.name: ("agent", kinds.SILO_LABEL),
+    kinds.MODEL_SERVICE.name: ("portal", kinds.SERVICE_LABEL),
+}
 
 
 def short_digest(value: object) -> str:
@@ -31,15 +36,12 @@ def reference(resource: Object) -> Object:
     }
 
 
-def child_metadata(owner: Object) -> Object:
-    is_job = owner["kind"] == kinds.JOB.name
+def child_metadata(owner: Object, component: str | None = None) -> Object:
+    usual, label = _CHILDREN[owner["kind"]]
     return {
         "name": child_name(owner),
-        "labels": labels("aggregator" if is_job else "agent")
-        | {
-            kinds.JOB_LABEL if is_job else kinds.SILO_LABEL: name_of(owner),
-            kinds.OWNER_LABEL: owner["metadata"]["uid"],
-        },
+        "labels": labels(component or usual)
+        | {label: name_of(owner), kinds.OWNER_LABEL: owner["metadata"]["uid"]},
         "ownerReferences": [reference(owner) | {"controller": True, "blockOwnerDeletion": True}],
     }
 

@@ -7,11 +7,13 @@ from functools import partial
 
 from fedsilo.cluster import kinds
 from fedsilo.cluster.api import Api, ApiError
-from fedsilo.cluster.kinds import JOB, SECRET, SILO, Kind, Object, name_of
+from fedsilo.cluster.kinds import JOB, MODEL_SERVICE, SECRET, SILO, Kind, Object, name_of
 from fedsilo_operator.agenda import Agenda, Key
+from fedsilo_operator.desk import Desk
 from fedsilo_operator.follower import Follower, Target
 from fedsilo_operator.jobs import JobPass
 from fedsilo_operator.metrics import Inventory
+from fedsilo_operator.services import ServicePass
 from fedsilo_operator.settings import OperatorSettings
 from fedsilo_operator.signer import CA_SECRET, HUB_SECRET, Signer
 from fedsilo_operator.silos import SiloPass
@@ -32,6 +34,7 @@ class Controller:
     ) -> None:
         self.agenda = Agenda(self._reconcile)
         self.inventory = Inventory()
+        self.desk = Desk(store, self._wake_service)
         self._api = api
         self._settings = settings
         self._signer = signer
@@ -45,6 +48,16 @@ class Controller:
             self.agenda.add((kind.name, name_of(resource)))
             if kind is SILO or "completionTime" in resource.get("status", {}):
                 self._wake_unstarted()
+            if kind is JOB and "completionTime" in resource.get("status", {}):
+                # Any of them may be waiting for this job's model.
+                for service in self.inventory.services:
+                    self._wake_service(service)
+            elif kinds.SERVICE_LABEL in labels:
+                self._wake_service(labels[kinds.SERVICE_LABEL])
+        elif kind is MODEL_SERVICE:
+            self.agenda.add((kind.name, name_of(resource)))
+        elif kinds.SERVICE_LABEL in labels:
+            self._wake_service(labels[kinds.SERVICE_LABEL])
         elif kinds.JOB_LABEL in labels:
             self.agenda.add((JOB.name, labels[kinds.JOB_LABEL]))
         elif kinds.SILO_LABEL in labels:
@@ -56,7 +69,11 @@ class Controller:
         """Catches whatever a watch missed while it was broken or silent."""
         while True:
             self.agenda.add(_AUTHORITY)
-            for kind, known in ((SILO, self.inventory.silos), (JOB, self.inventory.jobs)):
+            for kind, known in (
+                (SILO, self.inventory.silos),
+                (JOB, self.inventory.jobs),
+                (MODEL_SERVICE, self.inventory.services),
+            ):
                 try:
                     listed = map(name_of, await asyncio.to_thread(self._api.all, kind))
                     for name in {*listed, *known}:
@@ -69,14 +86,33 @@ class Controller:
         for job in self._unstarted:
             self.agenda.add((JOB.name, job), _SETTLE_SECONDS)
 
+    def _wake_service(self, name: str) -> None:
+        self.agenda.add((MODEL_SERVICE.name, name), _SETTLE_SECONDS)
+
     async def _reconcile(self, key: Key) -> datetime | None:
         if key == _AUTHORITY:
             return await asyncio.to_thread(self._signer.reconcile)
-        kind = JOB if key[0] == JOB.name else SILO
+        kind, look = {
+            JOB.name: (JOB, self._job),
+            SILO.name: (SILO, self._silo),
+            MODEL_SERVICE.name: (MODEL_SERVICE, self._service),
+        }[key[0]]
         resource = await asyncio.to_thread(self._api.find, kind, key[1])
         if resource and resource["metadata"].get("deletionTimestamp"):
             resource = None
-        return await (self._job if kind is JOB else self._silo)(key[1], resource)
+        return await look(key[1], resource)
+
+    async def _service(self, name: str, service: Object | None) -> datetime | None:
+        if service is None:
+            self.inventory.services.pop(name, None)
+            self.desk.forget(name)
+            return None
+        look = ServicePass(self._api, self._settings, self._signer, self._store, self.desk, service)
+        self.inventory.services[name] = look.status
+        try:
+            return await asyncio.to_thread(look.run)
+        finally:
+            self.inventory.services[name] = look.status
 
     async def _silo(self, name: str, silo: Object | None) -> datetime | None:
         if silo is None:

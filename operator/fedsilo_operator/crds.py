@@ -4,10 +4,16 @@ from typing import Any
 
 from pydantic import BaseModel
 
-from fedsilo.cluster.kinds import GROUP, JOB, SILO, VERSION, Kind, Object
+from fedsilo.cluster.kinds import GROUP, JOB, MODEL_SERVICE, SILO, VERSION, Kind, Object
 from fedsilo.spec.base import NAME_PATTERN
 from fedsilo.spec.job import FederatedJobSpec
 from fedsilo.spec.placement import QUANTITY_PATTERN
+from fedsilo.spec.service import (
+    LONGEST_SERVICE_NAME,
+    LONGEST_TOOL_NAME,
+    ModelServiceSpec,
+    ServiceStatus,
+)
 from fedsilo.spec.silo import SiloSpec
 from fedsilo.spec.status import JobStatus, SiloStatus
 from fedsilo.spec.terms import Terms
@@ -175,6 +181,27 @@ def silo_schema() -> Object:
     return schema
 
 
+def service_schema() -> Object:
+    spec = structural(ModelServiceSpec)
+    template = _at(spec, "retraining.template")
+    # With no defaults, so that the operator and the job can tell what was left unset.
+    template["properties"] = structural(FederatedJobSpec, defaults=False)["properties"]
+    for classes in (_at(template, "classes"), _at(spec, "thirdParty.additionalProperties.classes")):
+        _allow_numbers(classes["items"])
+    _placement_rules(spec)
+    schema = _resource(spec, ServiceStatus, "Serves a model, and retrains it on users' feedback.")
+    _at(schema, "metadata.name").update(
+        maxLength=LONGEST_SERVICE_NAME, pattern="^[a-z]([-a-z0-9]*[a-z0-9])?$"
+    )
+    _rule(
+        schema,
+        f"self.spec.thirdParty.all(n, size(n) <= {LONGEST_TOOL_NAME} && n != self.metadata.name)",
+        f"name each tool in at most {LONGEST_TOOL_NAME} characters, and not as the service is",
+        fieldPath=".spec.thirdParty",
+    )
+    return schema
+
+
 def _column(name: str, path: str, kind: str = "string", *, wide: bool = False) -> Object:
     return {"name": name, "type": kind, "jsonPath": path} | ({"priority": 1} if wide else {})
 
@@ -224,7 +251,13 @@ def definitions() -> list[Object]:
         _column("Fingerprint", ".status.fingerprint"),
         _column("Expires", ".status.certificate.expires", wide=True),
     ]
+    service_columns = [
+        _column("Model", ".status.answering"),
+        _column("Wrong", ".status.feedback.wrongAnswers", "integer"),
+        _column("Retraining", ".status.retraining.job"),
+    ]
     return [
         _definition(JOB, job_schema(), job_columns, shortNames=["fedjob", "fedjobs"]),
         _definition(SILO, silo_schema(), silo_columns),
+        _definition(MODEL_SERVICE, service_schema(), service_columns),
     ]

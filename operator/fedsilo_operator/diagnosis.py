@@ -19,7 +19,7 @@ class Obstacle:
 
 
 def diagnose(what: str, deployment: Object, pods: Sequence[Object]) -> Obstacle | None:
-    """Nothing if a pod is ready. `what` names it: "aggregator" or "agent"."""
+    """Nothing if a pod is ready. `what` names it, as "aggregator" does."""
     live = [
         pod
         for pod in pods

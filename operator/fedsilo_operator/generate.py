@@ -8,6 +8,8 @@ import yaml
 
 from fedsilo.cluster.kinds import Object
 from fedsilo.spec.job import FederatedJobSpec
+from fedsilo.spec.portal import ServeSettings
+from fedsilo.spec.service import ModelServiceSpec, ServiceStatus
 from fedsilo.spec.settings import AgentSettings
 from fedsilo.spec.silo import SiloSpec
 from fedsilo.spec.status import JobStatus, SiloStatus
@@ -25,6 +27,16 @@ _SECTIONS = (
         "Silo",
         "`apiVersion: fedsilo.dev/v1alpha1`. Jobs choose silos by `metadata.labels`.",
         (("spec.", SiloSpec), ("status.", SiloStatus)),
+    ),
+    (
+        "ModelService",
+        "`apiVersion: fedsilo.dev/v1alpha1`. Every field can change later.",
+        (("spec.", ModelServiceSpec), ("status.", ServiceStatus)),
+    ),
+    (
+        "Serving settings",
+        "The YAML file for `fedctl serve --settings`.",
+        (("", ServeSettings),),
     ),
     (
         "Agent settings",
@@ -65,6 +77,8 @@ def _rows(schema: Object, prefix: str, *, is_typed: bool) -> Iterator[str]:
             default = f"`{json.dumps(field['default'])}`"
         meaning = field.get("description", "").replace("|", r"\|").replace("<", r"\<")
         yield f"| `{prefix}{name}` | {_kind(field)} | {default} | {meaning} |"
+        if name == "template":
+            continue
         for key, step in (("items", "[]"), ("additionalProperties", ".NAME")):
             if key in field:
                 yield from _rows(field[key], f"{prefix}{name}{step}.", is_typed=is_typed)

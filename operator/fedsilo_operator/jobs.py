@@ -128,7 +128,7 @@ class JobPass:
         if arrangements.suspend:
             self._suspend()
             return
-        start = choose_start(self._api, self._store, self._name, terms)
+        start = choose_start(self._api, self._store, self._job, terms)
         members = choose_members(self._api.all(SILO), arrangements.silos.selector, terms)
         quorum = Quorum.of(len(members), terms.secure_sum)
         self._change(

@@ -29,7 +29,11 @@ async def serve(settings: OperatorSettings) -> None:
         lambda: days_until(signer.authority.certificate.not_valid_after_utc)
     )
     serve_metrics(settings.metrics_port, "operator", signer.credentials, metrics.ERROR_KINDS)
-    async with serving_store(store, settings.store.port), asyncio.TaskGroup() as tasks:
+    async with (
+        serving_store(store, settings.store.port),
+        controller.desk.open(settings.services, signer.authority),
+        asyncio.TaskGroup() as tasks,
+    ):
         chores = [
             tasks.create_task(controller.agenda.work()),
             tasks.create_task(controller.keep_resyncing()),

@@ -51,20 +51,19 @@ class Workload:
             "storageClassName": found["spec"].get("storageClassName") if found else storage_class,
             "resources": {"requests": {"storage": storage.size}},
         }
-        return mend(api, CLAIM, found, CLAIM.new(child_metadata(self.owner), spec=spec))
+        return mend(api, CLAIM, found, CLAIM.new(self.claim_metadata, spec=spec))
 
     def ensure_running(
         self, api: Api, settings: Typed, *, replicas: int = 1, restart_on: str = ""
     ) -> Object:
         """Returns the Deployment. Its pod is replaced when the settings or `restart_on` change."""
-        metadata = child_metadata(self.owner)
+        metadata = self.metadata
         content = yaml.safe_dump(settings.model_dump(mode="json", exclude_none=True))
         ensure(api, CONFIG_MAP, CONFIG_MAP.new(metadata, data={SETTINGS_FILE.name: content}))
         annotations = {f"{kinds.GROUP}/settings": short_digest([content, restart_on])}
         spec = {
             "replicas": replicas,
-            # Two pods must never share one state volume.
-            "strategy": {"type": "Recreate"},
+            "strategy": self.strategy,
             "revisionHistoryLimit": 0,
             "selector": {"matchLabels": self.selector},
             "template": {
@@ -75,6 +74,23 @@ class Workload:
         return ensure(api, DEPLOYMENT, DEPLOYMENT.new(metadata, spec=spec))
 
     @property
+    def metadata(self) -> Object:
+        return child_metadata(self.owner)
+
+    @property
+    def claim_metadata(self) -> Object:
+        return self.metadata
+
+    @property
+    def state_volume(self) -> Object:
+        return {"persistentVolumeClaim": {"claimName": self.claim_metadata["name"]}}
+
+    @property
+    def strategy(self) -> Object:
+        # Two pods must never share one state volume.
+        return {"type": "Recreate"}
+
+    @property
     def selector(self) -> dict[str, str]:
         return {kinds.OWNER_LABEL: self.owner["metadata"]["uid"]}
 
@@ -82,7 +98,7 @@ class Workload:
         own: dict[str, tuple[Path, Object]] = {
             "settings": (SETTINGS_FILE.parent, {"configMap": {"name": name}}),
             "secret": (SECRET_FOLDER, {"secret": {"secretName": name, "defaultMode": 0o440}}),
-            "state": (STATE_FOLDER.parent, {"persistentVolumeClaim": {"claimName": name}}),
+            "state": (STATE_FOLDER.parent, self.state_volume),
             "tmp": (Path("/tmp"), {"emptyDir": {}}),
             # The default 64 MB is too little for the workers that load images.
             "shm": (Path("/dev/shm"), {"emptyDir": {"medium": "Memory"}}),

@@ -54,11 +54,19 @@ class Store(Typed):
         return self
 
 
+class Services(Typed):
+    operator_address: Address
+    """Where the pods of ModelServices reach the operator."""
+
+    listen: Address
+
+
 class OperatorSettings(Typed):
     namespace: Name
     hub: Hub
     pods: Pods
     store: Store
+    services: Services
     certificate_seconds: int = Field(default=90 * DAY, ge=2)
     aggregator_address: str = "{service}.{namespace}.svc:{port}"
     resync_seconds: float = Field(default=300, gt=0)

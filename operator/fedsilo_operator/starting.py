@@ -53,16 +53,18 @@ def choose_members(silos: Sequence[Object], selector: LabelSelector, terms: Term
     return members
 
 
-def choose_start(api: Api, store: ModelStore, job: str, terms: Terms) -> str | None:
-    """The newest stored model of the job that startFrom names. Raises SpecError for a misfit."""
+def choose_start(api: Api, store: ModelStore, job: Object, terms: Terms) -> str | None:
+    """The newest stored model of the job that startFrom names, unless an annotation names one.
+    Raises SpecError for a misfit."""
     earlier = terms.model.start_from
     if earlier is None:
         return None
-    found = api.find(JOB, earlier) if earlier != job else None
+    exact = job["metadata"].get("annotations", {}).get(kinds.START_ANNOTATION)
+    found = api.find(JOB, earlier) if earlier != name_of(job) and not exact else None
     if found and not kinds.job_status(found).phase.is_final:
         raise NotYet("WaitingForJob", f"Waiting for the job {earlier} to end.")
     try:
-        models = store.models(earlier)
+        models = [model for model in store.models(earlier) if exact in (None, model.id)]
         if not models:
             raise NotYet("NoSuchModel", f"The store has no model of a job called {earlier}.")
         with store.open(models[-1].id, CONFIG_FILE) as config:

@@ -10,13 +10,10 @@ from typing import IO, Protocol
 
 from pydantic import ValidationError
 
-from fedsilo.cluster.stored_model import StoredModel
+from fedsilo.cluster.stored_model import MANIFEST_FILE, StoredModel
 from fedsilo.errors import FedsiloError
 from fedsilo.files import replacing
 from fedsilo_operator.settings import Store
-
-# Written last: a model without it is not whole, and is not listed.
-_MANIFEST = "manifest.json"
 
 
 class StoreError(FedsiloError):
@@ -86,12 +83,12 @@ class ModelStore:
         return hasher.hexdigest()
 
     def publish(self, model: StoredModel) -> None:
-        self._shelf.put(f"{model.id}/{_MANIFEST}", BytesIO(model.model_dump_json().encode()))
+        self._shelf.put(f"{model.id}/{MANIFEST_FILE}", BytesIO(model.model_dump_json().encode()))
 
     def models(self, job: str | None = None) -> list[StoredModel]:
         """Oldest first."""
         keys = self._shelf.keys(f"{job}/" if job else "")
-        found = [self._manifest(key) for key in keys if key.endswith(f"/{_MANIFEST}")]
+        found = [self._manifest(key) for key in keys if key.endswith(f"/{MANIFEST_FILE}")]
         return sorted(found, key=lambda model: (model.stored, model.version))
 
     def open(self, model_id: str, name: str) -> AbstractContextManager[IO[bytes]]:

@@ -13,7 +13,7 @@ from fedsilo.cluster import kinds
 from fedsilo.cluster.kinds import Kind, Object
 from fedsilo_operator.settings import OperatorSettings
 
-_OWN = (kinds.JOB, kinds.SILO)
+_OWN = (kinds.JOB, kinds.SILO, kinds.MODEL_SERVICE)
 _MADE = (kinds.DEPLOYMENT, kinds.POD, kinds.SERVICE, kinds.CLAIM, kinds.SECRET, kinds.CONFIG_MAP)
 
 

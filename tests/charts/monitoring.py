@@ -22,7 +22,7 @@ def rules(audience):
 
 
 def dashboard(audience):
-    return json.loads((CHARTS / CHART_OF[audience] / "dashboards" / f"{audience}.json").read_text())
+    return json.loads(min(CHARTS.glob(f"*/dashboards/{audience}.json")).read_text())
 
 
 def panels(parent):

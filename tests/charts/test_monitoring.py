@@ -11,6 +11,7 @@ import yaml
 from charts.helm import program, render, the
 from charts.monitoring import CHART_OF, dashboard, panels, rules, rules_in
 from charts.test_silo_chart import LEAST
+from charts.test_silo_serving import SERVING
 
 pytestmark = pytest.mark.parametrize("audience", CHART_OF)
 
@@ -45,6 +46,12 @@ def test_the_chart_hands_the_dashboard_to_grafanas_sidecar(audience):
     config = the(render(CHART_OF[audience], VALUES[audience]), "ConfigMap", "-dashboard")
     assert config["metadata"]["labels"]["grafana_dashboard"] == "1"
     assert json.loads(config["data"][f"fedsilo-{audience}.json"]) == dashboard(audience)
+
+
+def test_both_charts_ship_one_serving_dashboard(audience):
+    values = VALUES[audience] | ({"serving": SERVING} if audience == "hospital" else {})
+    config = the(render(CHART_OF[audience], values), "ConfigMap", "-dashboard")
+    assert json.loads(config["data"]["fedsilo-serving.json"]) == dashboard("serving")
 
 
 def test_panels_follow_the_dashboards_variables(audience):

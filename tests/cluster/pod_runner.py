@@ -45,14 +45,14 @@ class PodRunner:
             self._site.mount_hub_secret()
 
     def _mounts(self, pod):
-        folders = {volume["name"]: self._volume(volume) for volume in pod["spec"]["volumes"]}
+        folders = {volume["name"]: self._volume(pod, volume) for volume in pod["spec"]["volumes"]}
         (container,) = pod["spec"]["containers"]
         return {mount["mountPath"]: folders[mount["name"]] for mount in container["volumeMounts"]}
 
-    def _volume(self, volume):
+    def _volume(self, pod, volume):
         api, root = self._site.api, self._site.folder / "volumes"
         if "emptyDir" in volume:
-            return root / "empty"
+            return root / pod["metadata"]["uid"] / volume["name"]
         if claim := volume.get("persistentVolumeClaim", {}).get("claimName"):
             found = api.find(kinds.CLAIM, claim)
             return self._claims.get(claim) or (found and root / found["metadata"]["uid"])
@@ -70,19 +70,34 @@ class PodRunner:
         def local(value):
             if isinstance(value, dict):
                 return {key: local(item) for key, item in value.items()}
+            if isinstance(value, list):
+                return list(map(local, value))
+            if isinstance(value, str) and value.endswith(".svc:8080"):
+                return f"127.0.0.1:{self._site.ports[value.partition('.')[0]]}"
             for path, folder in mounts.items():
                 if isinstance(value, str) and f"{value}/".startswith(f"{path}/"):
                     return str(folder) + value.removeprefix(path)
             return value
 
-        command, file = pod["spec"]["containers"][0]["command"]
+        command, *words, file = pod["spec"]["containers"][0]["command"]
         settings = local(yaml.safe_load(Path(local(file)).read_text())) | {"metricsPort": None}
         if "listen" in settings:
-            settings["listen"] = f"127.0.0.1:{self._site.ports['aggregator']}"
+            # A serving pod takes the port that stands for its Service, so there can be only one.
+            use = self._service_of(pod) if words else "aggregator"
+            settings["listen"] = f"127.0.0.1:{self._site.ports[use]}"
         name = kinds.name_of(pod)
-        program = Program(command.removeprefix("fedsilo-"), settings, self._site.folder / name)
+        folder = self._site.folder / name
+        program = Program(command.removeprefix("fedsilo-"), settings, folder, words=words)
         try:
             self._site.api.merge(kinds.POD, name, {"status": READY}, "status")
         except ApiError as error:
             assert error.code == 404
         return program
+
+    def _service_of(self, pod):
+        (name,) = (
+            kinds.name_of(service)
+            for service in self._site.api.all(kinds.SERVICE)
+            if service["spec"]["selector"].items() <= pod["metadata"]["labels"].items()
+        )
+        return name

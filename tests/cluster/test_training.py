@@ -11,13 +11,13 @@ import pytest
 from cluster.installation import (
     BIN,
     Installation,
-    Program,
     eventually,
     free_port,
     is_listening,
     run,
 )
 from cluster.pod_runner import PodRunner
+from cluster.remote import approve, remote_agent
 from fedsilo.audit import verified_entries
 from fedsilo.cluster import kinds
 from fedsilo.data.synthetic import generate_images
@@ -66,26 +66,8 @@ def live(crds, minio, bucket, tmp_path_factory):
         for name in claims:
             datasets = {"slides": {"claimName": name, "path": "manifest.csv"}}
             site.add_silo(name, "live", managed={"datasets": datasets})
-        (folder / "invitation").write_text(site.invite("remote", "--label", "study=live"))
-        settings = {
-            "state": str(folder / "agent" / "state"),
-            "invitation": str(folder / "invitation"),
-            "datasets": {"slides": {"path": str(folder / "remote" / "manifest.csv")}},
-        }
-        agent = Program("agent", settings, folder / "agent")
-        try:
+        with remote_agent(site, "live", slides=folder / "remote" / "manifest.csv"):
             yield site
-        finally:
-            agent.kill()
-
-
-def approve(site, job):
-    eventually(lambda: site.job(job).charter, 120)
-    eventually(lambda: "remote (AwaitingApproval)" in site.job(job).message)
-    env = os.environ | {"FEDSILO_AGENT_SETTINGS": str(site.folder / "agent" / "settings.yaml")}
-    command = [BIN / "fedctl", "agent", "approve", site.job(job).charter[:16]]
-    done = subprocess.run(command, env=env, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
 
 
 @pytest.fixture(scope="module")

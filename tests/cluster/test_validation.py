@@ -5,10 +5,12 @@ import re
 from pathlib import Path
 
 import pytest
+import yaml
 
 from fedsilo.cluster import kinds
 from fedsilo.spec.base import parse
 from fedsilo.spec.job import FederatedJobSpec, read_job
+from fedsilo.spec.service import ModelServiceSpec
 
 EXAMPLES = sorted((Path(__file__).parents[2] / "examples").glob("*.yaml"))
 USUAL = {"dataset": "slides", "classes": "[a, b]", "model": "{name: resnet18}"}
@@ -18,6 +20,11 @@ def job_file(name="trial", **lines):
     spec = "".join(f"  {field}: {text}\n" for field, text in (USUAL | lines).items() if text)
     head = f"apiVersion: {kinds.JOB.api_version}\nkind: FederatedJob\nmetadata: {{name: {name}}}"
     return f"{head}\nspec:\n{spec}"
+
+
+def service_file(name="breast", more=""):
+    head = f"apiVersion: {kinds.JOB.api_version}\nkind: ModelService\nmetadata: {{name: {name}}}"
+    return f"{head}\nspec:\n  model: {{job: first}}\n  {more}"
 
 
 def try_out(site, text):
@@ -109,3 +116,33 @@ def test_the_manuals_resources_are_accepted(site):
     manual = (Path(__file__).parents[2] / "docs" / "coordinator.md").read_text()
     samples = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
     assert [try_out(site, sample).stderr for sample in samples] == ["", ""]
+
+
+def test_the_documented_services_are_accepted_and_their_templates_gain_no_default(site):
+    page = (Path(__file__).parents[2] / "docs" / "serving.md").read_text()
+    (text,) = re.findall(r"```yaml\n(apiVersion: \S+\nkind: ModelService\n.*?)```", page, re.DOTALL)
+    answer = try_out(site, text)
+    assert answer.returncode == 0, answer.stderr
+    stored, typed = json.loads(answer.stdout)["spec"], yaml.safe_load(text)["spec"]
+    assert stored["retraining"]["template"] == typed["retraining"]["template"]
+    assert parse(ModelServiceSpec, stored, "stored") == parse(ModelServiceSpec, typed, "typed")
+
+
+@pytest.mark.parametrize(
+    ("text", "complaint"),
+    [
+        (service_file("1st"), "metadata.name"),
+        (service_file("a" * 31), "30"),
+        (service_file(more="retraining: {wrongAnswers: 5}"), "template: Required"),
+        (
+            service_file(
+                more="thirdParty: {breast: "
+                "{url: 'https://a.example', model: m, classes: [a, b], outputKind: logits}}"
+            ),
+            "not as the service is",
+        ),
+    ],
+    ids=["digit", "long", "template", "tool"],
+)
+def test_a_wrong_service_is_refused(site, text, complaint):
+    assert complaint in try_out(site, text).stderr

@@ -26,7 +26,7 @@ def test_the_defaults_need_no_cluster_wide_right_and_keep_what_matters():
     kept = [
         o["kind"] for o in objects if "keep" in (o["metadata"].get("annotations") or {}).values()
     ]
-    assert sorted(kept) == [*2 * ["CustomResourceDefinition"], "PersistentVolumeClaim"]
+    assert sorted(kept) == [*3 * ["CustomResourceDefinition"], "PersistentVolumeClaim"]
 
 
 def test_values_reach_the_pods_that_the_operator_makes():
@@ -66,7 +66,21 @@ def test_only_the_hub_is_open_to_everyone():
         for rule in policy["spec"]["ingress"]
         if "from" not in rule
     ]
-    assert (len(policies), unlimited) == (4, [("fedsilo-hub", [{"port": "grpc"}])])
+    assert (len(policies), unlimited) == (8, [("fedsilo-hub", [{"port": "grpc"}])])
+
+
+def test_each_serving_part_hears_only_from_the_one_before_it():
+    objects = render(CHART, {"networkPolicy": {"metricsFrom": [], "portalFrom": []}})
+
+    def callers(component):
+        rules = the(objects, "NetworkPolicy", component)["spec"]["ingress"] or []
+        peers = [peer["podSelector"]["matchLabels"] for rule in rules for peer in rule["from"]]
+        return [labels["app.kubernetes.io/component"] for labels in peers]
+
+    assert callers("portal") == []
+    assert callers("scheduler") == ["portal"]
+    assert callers("container") == callers("adapter") == ["scheduler"]
+    assert callers("operator") == ["portal", "container"]
 
 
 def test_the_service_monitor_selects_the_metrics_service():

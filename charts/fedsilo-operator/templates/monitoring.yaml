@@ -18,4 +18,5 @@ metadata:
   labels: {{ merge (dict) .Values.dashboards.labels $labels | toJson }}
 data:
   fedsilo-coordinator.json: {{ .Files.Get "dashboards/coordinator.json" | quote }}
+  fedsilo-serving.json: {{ .Files.Get "dashboards/serving.json" | quote }}
 {{- end }}

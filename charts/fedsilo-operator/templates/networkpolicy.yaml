@@ -1,5 +1,16 @@
 {{- if .Values.networkPolicy.enabled }}
-{{- range $component := list "operator" "hub" "aggregator" "agent" }}
+{{- /* For each component: its port, and the components that call it there. */}}
+{{- $callers := dict
+  "operator" (list "services" "portal" "container")
+  "hub" list
+  "aggregator" (list "grpc" "operator" "hub")
+  "agent" list
+  "portal" list
+  "scheduler" (list "http" "portal")
+  "container" (list "http" "scheduler")
+  "adapter" (list "http" "scheduler")
+}}
+{{- range $component, $called := $callers }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -17,10 +28,13 @@ spec:
     {{- end }}
     {{- if eq $component "hub" }}
     - ports: [{port: grpc}]
-    {{- else if eq $component "aggregator" }}
-    - ports: [{port: grpc}]
+    {{- else if and (eq $component "portal") $.Values.networkPolicy.portalFrom }}
+    - ports: [{port: http}]
+      from: {{ toJson $.Values.networkPolicy.portalFrom }}
+    {{- else if $called }}
+    - ports: [{port: {{ first $called }}}]
       from:
-        {{- range list "operator" "hub" }}
+        {{- range rest $called }}
         - podSelector:
             matchLabels: {{- include "fedsilo.selector" . | nindent 14 }}
         {{- end }}

@@ -26,6 +26,9 @@ store:
   folder: /var/lib/fedsilo/models
   {{- end }}
   {{- end }}
+services:
+  operatorAddress: fedsilo-operator.{{ .Release.Namespace }}.svc:9092
+  listen: 0.0.0.0:9092
 certificateSeconds: {{ mul .Values.certificateDays 86400 }}
 metricsPort: 9090
 healthPort: 8080
@@ -41,6 +44,7 @@ healthPort: 8080
           {{- end }}
           ports:
             - {name: metrics, containerPort: 9090}
+            - {name: services, containerPort: 9092}
             - {name: health, containerPort: 8080}
           startupProbe:
             httpGet: {path: /healthz, port: health}
@@ -64,6 +68,16 @@ healthPort: 8080
           persistentVolumeClaim:
             claimName: {{ .Values.store.existingClaim | default "fedsilo-models" | quote }}
         {{- end }}
+---
+# For the pods of ModelServices, which show a token over TLS.
+apiVersion: v1
+kind: Service
+metadata:
+  name: fedsilo-operator
+  labels: {{- include "fedsilo.labels" . | nindent 4 }}
+spec:
+  selector: {{- include "fedsilo.selector" "operator" | nindent 4 }}
+  ports: [{name: services, port: 9092, targetPort: services, appProtocol: https}]
 {{- if and $onVolume (not .Values.store.existingClaim) }}
 ---
 apiVersion: v1

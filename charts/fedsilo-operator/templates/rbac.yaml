@@ -4,7 +4,7 @@ kind: ServiceAccount
 metadata:
   name: fedsilo-workload
   labels: {{ $labels }}
-# Aggregators and managed silos have no rights at all.
+# Aggregators, managed silos and serving pods have no rights at all.
 automountServiceAccountToken: false
 {{- range $component := list "operator" "hub" }}
 ---
@@ -33,12 +33,16 @@ metadata:
   name: fedsilo-operator
   labels: {{ $labels }}
 rules:
-  - {apiGroups: [fedsilo.dev], resources: [federatedjobs, silos], verbs: [get, list, watch]}
-  # For ttlSecondsAfterFinished.
-  - {apiGroups: [fedsilo.dev], resources: [federatedjobs], verbs: [delete]}
-  - {apiGroups: [fedsilo.dev], resources: [federatedjobs/status, silos/status], verbs: [update]}
+  - {apiGroups: [fedsilo.dev], resources: [federatedjobs, modelservices, silos], verbs: [get, list, watch]}
+  # For retraining, and for ttlSecondsAfterFinished.
+  - {apiGroups: [fedsilo.dev], resources: [federatedjobs], verbs: [create, delete]}
+  - apiGroups: [fedsilo.dev]
+    resources: [federatedjobs/status, modelservices/status, silos/status]
+    verbs: [update]
   # It sets no finalizer. Some clusters ask for this right of whoever sets blockOwnerDeletion.
-  - {apiGroups: [fedsilo.dev], resources: [federatedjobs/finalizers, silos/finalizers], verbs: [update]}
+  - apiGroups: [fedsilo.dev]
+    resources: [federatedjobs/finalizers, modelservices/finalizers, silos/finalizers]
+    verbs: [update]
   - apiGroups: [""]
     resources: [configmaps, persistentvolumeclaims, secrets, services]
     verbs: [get, list, watch, create, patch, delete]
@@ -65,7 +69,7 @@ metadata:
   name: fedsilo-{{ $role }}
   labels: {{ $labels }}
 rules:
-  - {apiGroups: [fedsilo.dev], resources: [federatedjobs, silos], verbs: [get, list, watch]}
+  - {apiGroups: [fedsilo.dev], resources: [federatedjobs, modelservices, silos], verbs: [get, list, watch]}
   - {apiGroups: [""], resources: [events, pods, pods/log], verbs: [get, list, watch]}
   {{- if eq $role "researcher" }}
   - {apiGroups: [fedsilo.dev], resources: [federatedjobs], verbs: [create, update, patch, delete]}

@@ -32,6 +32,29 @@ labels:
 {{ .Values.state.existingClaim | default (printf "%s-state" (include "silo.name" .)) }}
 {{- end -}}
 
+{{/* Takes the root, a suffix and the volume's values. The claim outlives the release. */}}
+{{- define "silo.claim" -}}
+{{- $volume := index . 2 }}
+{{- if not $volume.existingClaim }}
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  {{- include "silo.metadata" (list (first .) (index . 1) dict) | nindent 2 }}
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+spec:
+  accessModes: [ReadWriteOnce]
+  {{- with $volume.storageClassName }}
+  storageClassName: {{ . | quote }}
+  {{- end }}
+  resources:
+    requests:
+      storage: {{ $volume.size }}
+{{- end }}
+{{- end -}}
+
 {{- define "silo.invitationSecret" -}}
 {{- if .Values.invitation -}}
 {{ include "silo.name" . }}-invitation
@@ -60,6 +83,9 @@ read-{{ sha256sum . | trunc 10 }}
     {{- $_ := set $source "exclude" (printf "/data/%s/%s" $name . | clean) -}}
   {{- end -}}
   {{- $_ := set $datasets $name $source -}}
+{{- end -}}
+{{- with include "silo.portalDataset" . -}}
+  {{- $_ := set $datasets . (dict "path" (printf "/data/%s" .)) -}}
 {{- end -}}
 {{- $weights := pick .Values.weights "download" -}}
 {{- if .Values.weights.existingClaim -}}

@@ -24,6 +24,25 @@
     {{- fail (printf "The claim of the data set %s must stay read-only. Give state and cache claims of their own." $name) -}}
   {{- end -}}
 {{- end -}}
+{{- if include "silo.isServing" . -}}
+  {{- $serving := $values.serving -}}
+  {{- if eq (empty $serving.model.jobUid) (empty $serving.model.claimName) -}}
+    {{- fail "Name the model to serve: set serving.model.jobUid or serving.model.claimName, not both." -}}
+  {{- end -}}
+  {{- if hasKey $values.datasets $serving.offerAs -}}
+    {{- fail "serving.offerAs names one of the datasets. Give the portal's images a name of their own." -}}
+  {{- end -}}
+  {{- $claims := list (include "silo.stateClaim" .) $values.cache.existingClaim -}}
+  {{- if and $serving.model.claimName (has $serving.model.claimName (append $claims (include "silo.portalClaim" .))) -}}
+    {{- fail "serving.model.claimName must stay read-only. For a model on the state volume, set serving.model.jobUid." -}}
+  {{- end -}}
+  {{- range $values.datasets -}}
+    {{- $claims = append $claims .claimName -}}
+  {{- end -}}
+  {{- if has (include "silo.portalClaim" .) $claims -}}
+    {{- fail "Give serving.storage a claim of its own. To offer the portal's images, set serving.offerAs." -}}
+  {{- end -}}
+{{- end -}}
 {{- range list "serviceMonitor" "prometheusRule" "dashboards" -}}
   {{- if and (get $values .).enabled (not $values.metrics.enabled) -}}
     {{- fail (printf "%s.enabled needs the agent's metrics: --set metrics.enabled=true" .) -}}

@@ -5,6 +5,10 @@
   {{- $_ := merge $resources (dict "limits" (dict $values.gpu.resource $values.gpu.count)) }}
 {{- end }}
 {{- $readOnlyClaims := list $values.weights.existingClaim }}
+{{- $isServing := include "silo.isServing" . }}
+{{- if $isServing }}
+  {{- $readOnlyClaims = append $readOnlyClaims $values.serving.model.claimName }}
+{{- end }}
 {{- range $values.datasets }}
   {{- $readOnlyClaims = append $readOnlyClaims .claimName }}
 {{- end }}
@@ -26,6 +30,10 @@ spec:
       annotations:
         # The agent reads its settings when it starts.
         checksum/settings: {{ print (include "silo.settings" .) $values.invitation | sha256sum | quote }}
+        {{- if $isServing }}
+        checksum/serving: {{ include "silo.servingSettings" . | sha256sum | quote }}
+        kubectl.kubernetes.io/default-container: agent
+        {{- end }}
         {{- with $values.podAnnotations }}
         {{- toYaml . | nindent 8 }}
         {{- end }}
@@ -111,7 +119,19 @@ spec:
               subPath: {{ trimAll "/" . | quote }}
               {{- end }}
             {{- end }}
+            {{- with include "silo.portalDataset" . }}
+            - name: portal
+              mountPath: /data/{{ . }}
+              readOnly: true
+              subPath: portal/datasets/{{ $values.serving.name }}
+            {{- end }}
+        {{- if $isServing }}
+        - {{ include "silo.servingContainer" . | indent 10 | trim }}
+        {{- end }}
       volumes:
+        {{- if $isServing }}
+        {{- include "silo.servingVolumes" . | nindent 8 }}
+        {{- end }}
         - name: settings
           configMap: {name: {{ include "silo.name" . }}-settings}
         - name: state

@@ -12,6 +12,9 @@ spec:
     {{- include "silo.selector" . | nindent 4 }}
   ports:
     - {name: metrics, port: 9090, targetPort: metrics}
+    {{- if include "silo.isServing" . }}
+    - {name: serving-metrics, port: 9091, targetPort: serving-metrics}
+    {{- end }}
 ---
 apiVersion: monitoring.coreos.com/v1
 kind: ServiceMonitor
@@ -23,6 +26,9 @@ spec:
       {{- include "silo.selector" . | nindent 6 }}
   endpoints:
     - {port: metrics, interval: {{ .Values.serviceMonitor.interval }}}
+    {{- if include "silo.isServing" . }}
+    - {port: serving-metrics, interval: {{ .Values.serviceMonitor.interval }}}
+    {{- end }}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---
@@ -41,4 +47,7 @@ metadata:
   {{- include "silo.metadata" (list . "-dashboard" .Values.dashboards.labels) | nindent 2 }}
 data:
   fedsilo-hospital.json: {{ .Files.Get "dashboards/hospital.json" | quote }}
+  {{- if include "silo.isServing" . }}
+  fedsilo-serving.json: {{ .Files.Get "dashboards/serving.json" | quote }}
+  {{- end }}
 {{- end }}

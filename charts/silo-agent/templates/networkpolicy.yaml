@@ -10,11 +10,19 @@ spec:
       {{- include "silo.selector" . | nindent 6 }}
   policyTypes: [Ingress{{ if $policy.egress }}, Egress{{ end }}]
   {{- /* An empty `from` would admit everyone. */}}
-  {{- if and .Values.metrics.enabled $policy.metricsFrom }}
+  {{- $isServing := include "silo.isServing" . }}
+  {{- $toMetrics := and .Values.metrics.enabled $policy.metricsFrom }}
+  {{- $toPortal := and $isServing $policy.portalFrom }}
+  {{- if or $toMetrics $toPortal }}
   ingress:
-    - ports: [{port: metrics}]
-      from:
-        {{- toYaml $policy.metricsFrom | nindent 8 }}
+    {{- with $toMetrics }}
+    - ports: [{port: metrics}{{ if $isServing }}, {port: serving-metrics}{{ end }}]
+      from: {{ toJson . }}
+    {{- end }}
+    {{- with $toPortal }}
+    - ports: [{port: http}]
+      from: {{ toJson . }}
+    {{- end }}
   {{- end }}
   {{- with $policy.egress }}
   egress:

@@ -4,6 +4,7 @@ import base64
 from dataclasses import dataclass
 from typing import Any
 
+from fedsilo.spec.service import ServiceStatus
 from fedsilo.spec.status import JobStatus, SiloStatus
 
 Object = dict[str, Any]
@@ -15,7 +16,10 @@ PART_OF_LABEL = "app.kubernetes.io/part-of"
 COMPONENT_LABEL = "app.kubernetes.io/component"
 JOB_LABEL = f"{GROUP}/job"
 SILO_LABEL = f"{GROUP}/silo"
+SERVICE_LABEL = f"{GROUP}/service"
 OWNER_LABEL = f"{GROUP}/owner-uid"
+# On a job: which stored model, as JOB/VERSION, its startFrom means.
+START_ANNOTATION = f"{GROUP}/start-model"
 
 INVITATION_KEY = "invitation"
 
@@ -36,6 +40,7 @@ class Kind:
 
 JOB = Kind(f"{GROUP}/{VERSION}", "FederatedJob", "federatedjobs")
 SILO = Kind(f"{GROUP}/{VERSION}", "Silo", "silos")
+MODEL_SERVICE = Kind(f"{GROUP}/{VERSION}", "ModelService", "modelservices")
 CLAIM = Kind("v1", "PersistentVolumeClaim", "persistentvolumeclaims")
 CONFIG_MAP = Kind("v1", "ConfigMap", "configmaps")
 DEPLOYMENT = Kind("apps/v1", "Deployment", "deployments")
@@ -57,6 +62,11 @@ def child_name(owner: Object) -> str:
     return f"{role}-{name_of(owner)[:26].rstrip('-')}-{owner['metadata']['uid'][:8]}"
 
 
+def portal_name(service: Object) -> str:
+    """Of a ModelService's Service and claim, which other resources name."""
+    return f"{name_of(service)}-portal"
+
+
 def owned_by(owner: Object) -> str:
     """A label selector."""
     return f"{OWNER_LABEL}={owner['metadata']['uid']}"
@@ -68,6 +78,10 @@ def job_status(job: Object) -> JobStatus:
 
 def silo_status(silo: Object) -> SiloStatus:
     return SiloStatus.model_validate(silo.get("status", {}))
+
+
+def service_status(service: Object) -> ServiceStatus:
+    return ServiceStatus.model_validate(service.get("status", {}))
 
 
 def is_revoked(silo: Object) -> bool:

@@ -2,7 +2,7 @@
 
 import typer
 
-from fedsilo_cli.cluster import jobs, models, silos
+from fedsilo_cli.cluster import jobs, models, services, silos
 
 _PANEL = "On the coordinator's cluster"
 
@@ -12,4 +12,5 @@ def register(app: typer.Typer) -> None:
     for command in (jobs.status, jobs.logs, jobs.wait, jobs.suspend, jobs.resume):
         app.command(rich_help_panel=_PANEL)(command)
     app.add_typer(models.app, name="model", rich_help_panel=_PANEL)
+    app.add_typer(services.app, name="service", rich_help_panel=_PANEL)
     app.add_typer(silos.app, name="silo", rich_help_panel=_PANEL)

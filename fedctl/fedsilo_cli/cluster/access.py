@@ -36,7 +36,9 @@ def connect(namespace: str | None, context: str | None, kubeconfig: Path | None)
     return Api.connect(namespace, context, kubeconfig)
 
 
-def _completion(which: Literal["JOB", "SILO"]) -> Callable[[typer.Context, str], list[str]]:
+def _completion(
+    which: Literal["JOB", "SILO", "MODEL_SERVICE"],
+) -> Callable[[typer.Context, str], list[str]]:
     def names(ctx: typer.Context, incomplete: str) -> list[str]:
         from fedsilo.cluster import kinds
 
@@ -52,6 +54,9 @@ def _completion(which: Literal["JOB", "SILO"]) -> Callable[[typer.Context, str],
 
 JobName = Annotated[str, typer.Argument(metavar="JOB", autocompletion=_completion("JOB"))]
 SiloName = Annotated[str, typer.Argument(metavar="NAME", autocompletion=_completion("SILO"))]
+ServiceName = Annotated[
+    str, typer.Argument(metavar="NAME", autocompletion=_completion("MODEL_SERVICE"))
+]
 
 
 def require(api: "Api", kind: "Kind", name: str) -> "Object":

@@ -7,7 +7,14 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from fedsilo.cluster.kinds import Object, job_status, name_of, silo_status
+from fedsilo.cluster.kinds import (
+    Object,
+    job_status,
+    name_of,
+    portal_name,
+    service_status,
+    silo_status,
+)
 from fedsilo.spec.progress import Phase, SiloProgress, SiloState
 from fedsilo.spec.quorum import Quorum
 from fedsilo.spec.status import JobStatus, SiloPhase, now
@@ -79,7 +86,7 @@ def jobs_table(jobs: Sequence[Object]) -> Table:
         return [
             name_of(job),
             status.phase,
-            f"{status.round}/{job['spec']['rounds']}",
+            f"{status.round}/{job['spec'].get('rounds', status.rounds)}",
             str(len(status.members)) if status.members else "",
             age(job["metadata"]["creationTimestamp"]),
             scores_line(status.test) or status.message,
@@ -106,7 +113,7 @@ def silos_table(silos: Sequence[Object]) -> Table:
 
 def job_view(job: Object, namespace: str) -> RenderableType:
     status, spec, name = job_status(job), job["spec"], name_of(job)
-    progress = f"{status.round} of {spec['rounds']}"
+    progress = f"{status.round} of {spec.get('rounds', status.rounds)}"
     if status.seconds_left is not None:
         progress += f", about {duration(status.seconds_left)} left"
     if status.train_loss is not None:
@@ -130,6 +137,24 @@ def job_view(job: Object, namespace: str) -> RenderableType:
         parts.append(table(["\nSILO", "\nSTATE", "\nIMAGES", "\nNOTE"], map(_member, status.silos)))
     elif status.members:
         parts.append(table(["\nSILOS"], [[", ".join(status.members)]]))
+    return Group(*parts)
+
+
+def service_view(service: Object) -> RenderableType:
+    status = service_status(service)
+    outlook = next((one for one in status.conditions if one.type == "Retraining"), None)
+    facts = {
+        "Service": name_of(service),
+        "Phase": status.phase.value,
+        "Status": status.message,
+        "Portal": f"the Service {portal_name(service)}",
+        "Retraining": outlook and outlook.message,
+        "Rollback to": status.earlier_models[-1] if status.earlier_models else "",
+    }
+    parts = [table(["", ""], ([label, fact] for label, fact in facts.items() if fact))]
+    if status.history:
+        rows = ([old.job, age(old.time), old.outcome, old.message] for old in status.history)
+        parts.append(table(["\nRETRAINING", "\nAGE", "\nOUTCOME", "\nWHY"], rows))
     return Group(*parts)
 
 
