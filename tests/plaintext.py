@@ -18,7 +18,8 @@ class Table:
         self.strategies = [make_strategy(terms, self.network) for _ in learners]
         self.memories = [{} for _ in learners]
         self.weights = weights or [
-            len(counted_images(learner.samples[Split.TRAIN], terms)) for learner in learners
+            len(counted_images(learner.samples[Split.TRAIN] + learner.unlabelled, terms))
+            for learner in learners
         ]
         self.shared = Shared(self.network.trained())
         self.counts = sum(learner.census(Split.TRAIN) for learner in learners).clip(0).tolist()

@@ -24,6 +24,7 @@ from fedsilo.wire import blobs
 from fedsilo_aggregator.errands import Errand
 from fedsilo_aggregator.record import Record, RoundRecord
 from fedsilo_aggregator.roll import Roll
+from fedsilo_aggregator.supplies import Supplies
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +61,7 @@ class StepEffort:
 
 class Conductor:
     def __init__(
-        self, settings: AggregatorSettings, record: Record, start_digest: bytes | None, now: float
+        self, settings: AggregatorSettings, record: Record, supplies: Supplies | None, now: float
     ) -> None:
         self.record = record
         self.unsaved = False
@@ -79,8 +80,10 @@ class Conductor:
         self.effort = StepEffort()
         self.snapshots: dict[str, Errand] = {}
         self.model_errand: Errand | None = None
-        # Empty if each silo loads its own weights. None until a model is handed over.
-        self.start_digest = start_digest
+        # None until they are ready. Meanwhile, what the aggregator is doing, or nothing if it
+        # waits to be handed a model.
+        self.supplies = supplies
+        self.preparing = ""
         self._patience = self.terms.secure_sum.step_timeout_seconds
         self._farewell_seconds = settings.farewell_seconds
         self._stage_deadline = now
@@ -178,10 +181,15 @@ class Conductor:
             self._audit(decision, silo=silo)
 
     def _draw_up_charter(self) -> None:
-        if len(self.enlistments) < len(self.roll.members) or self.start_digest is None:
+        if len(self.enlistments) < len(self.roll.members) or self.supplies is None:
             return None
         enlistments = [self.enlistments[name] for name in self.roll.members]
-        message = pb.Charter(job=self.job, enlistments=enlistments, start_digest=self.start_digest)
+        message = pb.Charter(
+            job=self.job,
+            enlistments=enlistments,
+            start_digest=self.supplies.start,
+            lent_digest=self.supplies.lent,
+        )
         try:
             charter = Charter(message)
         except ReportableError as error:
@@ -323,6 +331,8 @@ class Conductor:
             model=outcome.model_digest.hex(),
         )
         log.info("Finished %s with %d contributors.", step, len(outcome.contributors))
+        if step.kind is Kind.CENSUS and (objection := self.plan.objection()):
+            return self.fail(objection)
         following = self.plan.next(step.number, skip_to_end=bool(findings.has_stalled))
         return self._move_to(following or step)
 

@@ -5,6 +5,8 @@ import json
 import logging
 import time
 from collections.abc import AsyncIterator
+from concurrent.futures import Future
+from functools import partial
 from pathlib import Path
 
 from fedsilo.audit import AUDIT_FILE, AuditLog
@@ -16,13 +18,15 @@ from fedsilo.monitoring import ERRORS
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.spec.progress import Phase, Progress
 from fedsilo.spec.settings import AggregatorSettings
+from fedsilo.tasks import in_background
 from fedsilo.v1.federation_pb2 import Posting
 from fedsilo.wire import blobs
 from fedsilo_aggregator import metrics, progress
 from fedsilo_aggregator.conductor import Conductor
-from fedsilo_aggregator.models import START_FILE, accept_model, accept_start, prepare_start
+from fedsilo_aggregator.models import LENT_FILE, START_FILE, accept_model, start_digest
 from fedsilo_aggregator.record import Record
 from fedsilo_aggregator.spool import Spool
+from fedsilo_aggregator.supplies import Supplies, awaits_start, prepare
 
 log = logging.getLogger(__name__)
 
@@ -42,13 +46,10 @@ class Job:
         self._folder = settings.state
         self._released = settings.state / "model"
         record = Record.load(self._folder, settings.uid)
-        start_digest: bytes | None = b""
-        try:
-            if not record.charter and not record.failure:
-                start_digest = prepare_start(settings)
-        except ReportableError as error:
-            record.failure = str(error)
-        self.conductor = Conductor(settings, record, start_digest, time.monotonic())
+        supplies = Supplies() if record.charter or record.failure else None
+        self.conductor = Conductor(settings, record, supplies, time.monotonic())
+        self._preparation: Future[Supplies] | None = None
+        self._prepare()
         self.spool = Spool(self._folder / "spool")
         # Announced only once the record is on disk, which is when notices may go out.
         self.news = Changes()
@@ -77,6 +78,7 @@ class Job:
             spent = metrics.STAGE_SECONDS.labels(conductor.job.name, conductor.tally.stage)
             spent.inc(now - self._settled_at)
         self._settled_at = now
+        self._prepare()
         conductor.tick(now)
         try:
             self._save()
@@ -128,13 +130,15 @@ class Job:
             self.settle()
 
     async def take_start(self, pieces: AsyncIterator[bytes]) -> None:
-        if self.conductor.start_digest is not None:
+        if not awaits_start(self._settings):
             return
         upload = self._folder / "start.upload"
         with replacing(upload) as file:
             async for piece in pieces:
                 file.write(piece)
-        self.conductor.start_digest = await asyncio.to_thread(accept_start, upload, self._settings)
+        # What is no model is refused here.
+        await asyncio.to_thread(start_digest, upload)
+        upload.replace(self._folder / START_FILE)
 
     def count_bytes(self, silo: str, *, up: int = 0, down: int = 0) -> None:
         self.conductor.effort.bytes_up[silo] += up
@@ -161,6 +165,8 @@ class Job:
             return self.spool.path(blob)
         if blob == blobs.START:
             return self._folder / START_FILE
+        if blob == blobs.LENT:
+            return self._folder / LENT_FILE
         raise NoSuchBlob
 
     def released(self, name: str) -> Path:
@@ -169,6 +175,20 @@ class Job:
         if name not in (WEIGHTS_FILE, CONFIG_FILE, RESULT_FILE):
             raise NoSuchBlob
         return self._released / name
+
+    def _prepare(self) -> None:
+        conductor = self.conductor
+        if conductor.supplies or conductor.has_ended or awaits_start(self._settings):
+            return
+        if self._preparation is None:
+            conductor.preparing = "Preparing the starting model."
+            tell = partial(setattr, conductor, "preparing")
+            self._preparation = in_background(partial(prepare, self._settings, tell))
+        if self._preparation.done():
+            try:
+                conductor.supplies = self._preparation.result()
+            except ReportableError as error:
+                conductor.fail(str(error))
 
     def _save(self) -> None:
         conductor = self.conductor

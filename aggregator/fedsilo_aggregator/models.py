@@ -11,38 +11,23 @@ from numpy.typing import NDArray
 from pydantic import ValidationError
 from safetensors import SafetensorError, safe_open
 
-from fedsilo.files import replacing, write_file
+from fedsilo.files import replacing
 from fedsilo.learning.release import (
     WEIGHTS_FILE,
     decision_in,
     digest_of_model,
     digest_of_start,
-    serialise,
     write_config,
 )
 from fedsilo.metrics.decision import Decision
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.plan import Census
-from fedsilo.spec.settings import AggregatorSettings
 
 START_FILE = "start.safetensors"
+LENT_FILE = "lent.safetensors"
 
 
-def prepare_start(settings: AggregatorSettings) -> bytes | None:
-    """The digest of the starting model that the aggregator supplies, or nothing if the silos load
-    their own. None while the model of an earlier job is still to be handed over."""
-    model, path = settings.terms.model, settings.state / START_FILE
-    if model.start_from and not path.exists():
-        return None
-    if model.weights == "pretrained" and not model.start_from:
-        return b""
-    if not path.exists():
-        # Only this case needs torch, and its memory.
-        from fedsilo.learning.network import Network
-        from fedsilo.learning.weights import find_weights
-
-        weights = find_weights(model.name, settings.weights) if model.weights == "relayed" else None
-        write_file(path, serialise(Network(settings.terms, pretrained=weights).whole()))
+def start_digest(path: Path) -> bytes:
     with _opened(path) as tensors:
         return digest_of_start(tensors, tensors.decision)
 
@@ -59,13 +44,6 @@ def accept_model(upload: Path, certified_digest: bytes, census: Census, folder: 
             if (digest, tensors.decision) != (certified_digest, Decision.of(census.config)):
                 raise ProtocolViolation("the model is not the one that the silos signed")
     write_config(folder, census.config)
-
-
-def accept_start(upload: Path, settings: AggregatorSettings) -> bytes:
-    with _opened(upload) as tensors:
-        digest = digest_of_start(tensors, tensors.decision)
-    upload.replace(settings.state / START_FILE)
-    return digest
 
 
 class _OnDisk(Mapping[str, NDArray[Any]]):

@@ -44,7 +44,7 @@ def describe(conductor: Conductor, now: float) -> Progress:
         train_loss=record.rounds[-1].train_loss if record.rounds else None,
         validation=main_scores(validated[-1] if validated else {}),
         test=main_scores(record.scores or {}),
-        needs_start=phase is Phase.PENDING,
+        needs_start=phase is Phase.PENDING and not conductor.preparing,
         silos=silos,
     )
 
@@ -90,8 +90,9 @@ def _situation(
         if record.ended_early:
             return Phase.ENDED_EARLY, f"{record.ended_early} {kept}"
         return Phase.SUCCEEDED, kept
-    if conductor.start_digest is None:
-        return Phase.PENDING, f"Waiting for the model of {conductor.terms.model.start_from}."
+    if conductor.supplies is None:
+        awaited = f"Waiting for the model of {conductor.terms.model.start_from}."
+        return Phase.PENDING, conductor.preparing or awaited
     if conductor.charter is None:
         missing = [name for name in conductor.roll.members if name not in conductor.enlistments]
         return Phase.ENLISTING, waiting_for(missing)

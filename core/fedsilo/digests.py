@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -29,3 +30,8 @@ def tensors_digest(tensors: Tensors, names: Iterable[str] | None = None) -> byte
     return digest(
         *(of(name, tensors[name]) for name in sorted(tensors if names is None else names))
     )
+
+
+def file_digest(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").digest()

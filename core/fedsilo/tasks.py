@@ -1,9 +1,13 @@
 """Work that lasts only as long as a block."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine
+import threading
+from collections.abc import AsyncIterator, Callable, Coroutine
+from concurrent.futures import Future
 from contextlib import asynccontextmanager
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 @asynccontextmanager
@@ -14,3 +18,17 @@ async def alongside(*work: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
         yield
         for task in tasks:
             task.cancel()
+
+
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """On a thread that, unlike an executor's, does not keep a stopped program alive."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(work())
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return future

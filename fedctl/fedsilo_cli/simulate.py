@@ -54,6 +54,29 @@ def simulate(
             metavar="SILO", help="Train without this silo, and test on it.", rich_help_panel=_DATA
         ),
     ] = None,
+    labelled: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SHARE",
+            min=0,
+            max=1,
+            help="Hide the labels of all but this share of the training patients.",
+            rich_help_panel=_DATA,
+        ),
+    ] = None,
+    labelled_silos: Annotated[
+        int | None,
+        typer.Option(
+            min=1, help="Only this many of --silos get labelled patients.", rich_help_panel=_DATA
+        ),
+    ] = None,
+    coordinator_data: Annotated[
+        Path | None,
+        typer.Option(
+            help="The images of spec.coordinatorSet. By default, those that --labelled leaves.",
+            rich_help_panel=_DATA,
+        ),
+    ] = None,
     column: ColumnOption = None,
     label: LabelOption = None,
     compare: Annotated[
@@ -90,7 +113,12 @@ def simulate(
         raise typer.BadParameter("--hold-out needs --silo-by or --silo, and no --test")
     named = {name: Path(path).expanduser() for name, path in pairs("--silo", silo).items()}
     count = DEFAULT_SILOS if silos is None else silos
+    if labelled_silos and not (data and not silo_by and labelled_silos < count):
+        raise typer.BadParameter("--labelled-silos must be fewer than --silos")
     name, terms = _read(job, seed, None if silo_by or hold_out else len(named) or count)
+    has_own_images = coordinator_data or (labelled is not None and terms.coordinator_set)
+    if bool(terms.coordinator_set) != bool(has_own_images):
+        raise FedsiloError("spec.coordinatorSet goes with --labelled SHARE or --coordinator-data.")
     _check_start(terms, start_from)
 
     from fedsilo_cli.simulation.processes import warm_up
@@ -101,11 +129,21 @@ def simulate(
     from fedsilo.spec.settings import WeightsSource
     from fedsilo_cli.score_tables import print_comparison
     from fedsilo_cli.simulation.run import Simulation
-    from fedsilo_cli.simulation.silos import DataOptions, make_silos
+    from fedsilo_cli.simulation.silos import DataOptions, make_holdings
     from fedsilo_cli.simulation.workspace import Workspace
 
-    divided = make_silos(
-        DataOptions(data, count, silo_by, named, test, hold_out),
+    divided = make_holdings(
+        DataOptions(
+            data,
+            count or 1,
+            silo_by,
+            named,
+            test,
+            hold_out,
+            labelled,
+            labelled_silos,
+            coordinator_data,
+        ),
         terms,
         lambda path, site: usable_samples(data_source(path, column, label), terms.classes, site),
     )
@@ -127,7 +165,7 @@ def simulate(
         stderr.print("Stopped. Run the same command to go on from here.")
         raise typer.Exit(130) from None
     if result["scores"]:
-        print_comparison(result["scores"])
+        print_comparison(result["scores"], result["spec"])
     for what, path in (("Model", "model"), ("Report", "report.html"), ("Result", "result.json")):
         console.print(f"{what + ':':<8}{out / path}", soft_wrap=True)
     if result["endedEarly"]:
@@ -142,12 +180,31 @@ def _read(path: Path, seed: int | None, silos: int | None) -> tuple[str, "Terms"
 
     job = read_job(path)
     terms = job.spec.terms()
+    if silos == 0 and terms.coordinator_set:
+        terms, silos = _warm_up_only(terms), 1
     if silos is not None:
         Quorum.of(silos, terms.secure_sum)
     if seed is not None:
         training = terms.training.model_copy(update={"seed": seed})
         terms = terms.model_copy(update={"training": training})
     return job.metadata.name, terms
+
+
+def _warm_up_only(terms: "Terms") -> "Terms":
+    """With no silo to train, one process still holds the test patients."""
+    from fedsilo.spec.semi_supervised import CoordinatorSet
+    from fedsilo.spec.terms import SecureSum
+
+    assert terms.coordinator_set is not None
+    epochs = terms.coordinator_set.warm_up_epochs or 1
+    return terms.model_copy(
+        update={
+            "rounds": 0,
+            "coordinator_set": CoordinatorSet(warm_up_epochs=epochs),
+            "evaluation": terms.evaluation.model_copy(update={"target_sensitivity": None}),
+            "secure_sum": SecureSum(allow_few_silos=True),
+        }
+    )
 
 
 def _check_start(terms: "Terms", folder: Path | None) -> None:

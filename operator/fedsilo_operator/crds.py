@@ -95,6 +95,16 @@ def _placement_rules(placement: Object) -> None:
     )
 
 
+def _dataset_rules(dataset: Object) -> None:
+    for words in ("columns", "labels"):
+        _allow_numbers(_at(dataset, words)["additionalProperties"])
+    _rule(
+        _at(dataset, "path"),
+        "!('/' + self + '/').contains('/../')",
+        "give a path inside the volume, without '..'",
+    )
+
+
 def _resource(spec: Object, status: type[BaseModel], description: str) -> Object:
     shown = structural(status, defaults=False)
     _at(shown, "conditions").update(
@@ -146,6 +156,13 @@ def job_schema() -> Object:
         "In and NotIn need values, and Exists and DoesNotExist take none",
     )
     _placement_rules(_at(spec, "aggregator"))
+    _dataset_rules(_at(spec, "coordinatorData"))
+    _rule(
+        spec,
+        "!has(self.coordinatorSet) || has(self.coordinatorData)",
+        "say where the images of coordinatorSet are",
+        fieldPath=".coordinatorData",
+    )
     schema = _resource(spec, JobStatus, "Trains one classifier across silos.")
     _rule(
         schema,
@@ -160,15 +177,7 @@ def job_schema() -> Object:
 def silo_schema() -> Object:
     spec = structural(SiloSpec)
     spec["default"] = {}
-    datasets = _at(spec, "managed.datasets")
-    dataset = datasets["additionalProperties"]
-    for words in ("columns", "labels"):
-        _allow_numbers(_at(dataset, words)["additionalProperties"])
-    _rule(
-        _at(dataset, "path"),
-        "!('/' + self + '/').contains('/../')",
-        "give a path inside the volume, without '..'",
-    )
+    _dataset_rules(_at(spec, "managed.datasets.additionalProperties"))
     _placement_rules(_at(spec, "managed"))
     schema = _resource(spec, SiloStatus, "A hospital, or a data set of the coordinator's own.")
     _rule(

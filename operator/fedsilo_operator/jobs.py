@@ -2,6 +2,7 @@
 
 import json
 from datetime import datetime, timedelta
+from pathlib import Path
 
 from fedsilo.cluster import kinds
 from fedsilo.cluster.api import Api, ApiError
@@ -34,6 +35,7 @@ from fedsilo_operator.signer import Signer, host_of
 from fedsilo_operator.starting import NotYet, choose_members, choose_start
 from fedsilo_operator.store import ModelStore
 
+_DATA_FOLDER = Path("/data")
 _REASONS = {
     Phase.PENDING: "SupplyingModel",
     Phase.APPROVING: "AwaitingApproval",
@@ -190,11 +192,13 @@ class JobPass:
         self, terms: Terms, arrangements: Arrangements, address: str, claim: Object | None
     ) -> tuple[datetime, Object]:
         uid, metadata = self._job["metadata"]["uid"], children.child_metadata(self._job)
+        own = arrangements.coordinator_data if terms.coordinator_set else None
         workload = pods.Workload(
             self._job,
             "aggregator",
             arrangements.aggregator,
             self._settings.pods,
+            data={_DATA_FOLDER: own.claim_name} if own else {},
             ports={"grpc": pods.GRPC_PORT},
         )
         settings = AggregatorSettings(
@@ -207,6 +211,7 @@ class JobPass:
             credentials=pods.SECRET_FOLDER,
             listen=f"[::]:{pods.GRPC_PORT}",
             weights=pods.weights_source(self._settings.pods),
+            data=own.source(_DATA_FOLDER) if own else None,
             metrics_port=pods.METRICS_PORT,
         )
         hosts = [host_of(address)]

@@ -1,5 +1,6 @@
 """One job's files at a silo. Keys and shares are never among them."""
 
+import shutil
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -43,6 +44,8 @@ class JobFolder:
         self.problems = self.path / "problems.json"
         self.last_error = self.path / "error.txt"
         self.start = self.path / "start.safetensors"
+        self.lent = self.path / "lent.safetensors"
+        self.lent_images = self.path / "lent"
         self.model = self.path / "model"
         self.own_scores = self.path / "scores.json"
         self._facts = self.path / "facts.json"
@@ -129,8 +132,9 @@ class JobFolder:
         """Drop what is large. The journal stays, so the job cannot be replayed."""
         write_file(self._ended, b"")
         self._forget_contributions()
-        for path in (self.start, self.checkpoint, self.pending, self._memory):
+        for path in (self.start, self.lent, self.checkpoint, self.pending, self._memory):
             path.unlink(missing_ok=True)
+        shutil.rmtree(self.lent_images, ignore_errors=True)
 
     def _contribution(self, step: int, base: bytes) -> Path:
         return self.path / f"contribution-{step}-{base.hex()}.safetensors"

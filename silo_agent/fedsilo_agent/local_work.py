@@ -10,9 +10,10 @@ from pathlib import Path
 from safetensors import SafetensorError
 
 from fedsilo.data.sample import Sample
-from fedsilo.digests import Tensors
+from fedsilo.digests import Tensors, file_digest
 from fedsilo.files import write_file
 from fedsilo.learning.learner import Learner
+from fedsilo.learning.lending import unpack
 from fedsilo.learning.network import Network
 from fedsilo.learning.release import digest_of_start, read_weights, write_model
 from fedsilo.learning.scoring import Diverged
@@ -56,7 +57,10 @@ class LocalWork:
         self._network = network
         self.strategy = make_strategy(terms, network)
         cache = settings.cache or settings.state / "features"
-        self._learner = Learner(name, network, terms, samples, cache)
+        lent = _approved_set(folder, charter, network) if charter.message.lent_digest else []
+        # Each member answers for a part, so that a sum counts each lent image once.
+        part = lent[charter.numbers[name] - 1 :: len(charter.members)]
+        self._learner = Learner(name, network, terms, [*samples, *part], cache, lent)
         start = network.trained() if Plan(terms, None).scores_start else {}
         self._holder = Holder(self.strategy, self._learner, start)
         for split, held in self._learner.samples.items():
@@ -113,3 +117,10 @@ def _approved_start(path: Path, charter: Charter) -> tuple[Tensors, Decision]:
             return tensors, decision
     path.unlink()
     raise ProtocolViolation("the starting model is not the approved one")
+
+
+def _approved_set(folder: JobFolder, charter: Charter, network: Network) -> list[Sample]:
+    if file_digest(folder.lent) != charter.message.lent_digest:
+        folder.lent.unlink()
+        raise ProtocolViolation("the coordinator's images are not the approved ones")
+    return unpack(folder.lent, network.config, folder.lent_images)

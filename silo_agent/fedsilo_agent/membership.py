@@ -9,6 +9,7 @@ from pathlib import Path
 
 from fedsilo.data.sample import Sample
 from fedsilo.files import replacing
+from fedsilo.learning import lending
 from fedsilo.monitoring import ERRORS
 from fedsilo.secure_sum.charter import Charter, enlist, job_digest, read_terms
 from fedsilo.secure_sum.errors import ProtocolViolation
@@ -176,9 +177,13 @@ class Membership:
     async def _load(self, charter: Charter, samples: Sequence[Sample]) -> Steps:
         seat, folder = self._seat, self._seat.folder
         seat.voice.stand(Standing.STATE_PREPARING, "loading the model")
-        if charter.message.start_digest and not folder.start.exists():
-            with replacing(folder.start) as file:
-                await seat.client.download(blobs.START, file)
+        for digest, blob, path, most in (
+            (charter.message.start_digest, blobs.START, folder.start, blobs.MAX_BYTES),
+            (charter.message.lent_digest, blobs.LENT, folder.lent, 2 * lending.MOST_BYTES),
+        ):
+            if digest and not path.exists():
+                with replacing(path) as file:
+                    await seat.client.download(blob, file, most)
 
         def load(_stop: object) -> Steps:
             work = LocalWork(seat.signer.name, seat.settings, charter, samples, folder)

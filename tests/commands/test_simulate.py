@@ -24,7 +24,7 @@ from fedsilo.data.sample import Split
 from fedsilo.data.source import DataSource
 from fedsilo.errors import FedsiloError
 from fedsilo_cli.main import app
-from fedsilo_cli.simulation.silos import DataOptions, make_silos
+from fedsilo_cli.simulation.silos import DataOptions, make_holdings
 from jobs import TINY, make_terms
 
 FEDCTL = Path(sys.executable).with_name("fedctl")
@@ -179,7 +179,7 @@ def test_silos_with_different_classes_map_them_by_name(tmp_path):
 
 def test_a_test_set_or_two_silos_that_share_patients_are_refused(slides):
     def divide(options):
-        return make_silos(options, make_terms(), lambda path, _: samples_of(path))
+        return make_holdings(options, make_terms(), lambda path, _: samples_of(path)).silos
 
     with pytest.raises(FedsiloError, match="test set overlaps"):
         divide(DataOptions(slides, 3, None, {}, slides))

@@ -26,7 +26,7 @@ from fedsilo_agent.folder import JobFolder
 from fedsilo_aggregator.record import Record
 from fedsilo_cli.simulation.processes import Children, warm_up
 from fedsilo_cli.simulation.run import Simulation
-from fedsilo_cli.simulation.silos import DataOptions, make_silos
+from fedsilo_cli.simulation.silos import DataOptions, make_holdings
 from fedsilo_cli.simulation.workspace import LIFETIME, Workspace
 from live.link import Link
 
@@ -35,19 +35,29 @@ PATIENCE = int(os.environ.get("FEDSILO_TEST_PATIENCE", "120"))
 
 class Live:
     def __init__(
-        self, folder, data, terms, silos=4, *, weights=None, absence=1.5, lifetime=LIFETIME
+        self,
+        folder,
+        data,
+        terms,
+        silos=4,
+        *,
+        weights=None,
+        absence=1.5,
+        lifetime=LIFETIME,
+        **dealing,
     ):
         warm_up()
         self.folder, self.terms, self.lifetime, self.absence = folder, terms, lifetime, absence
-        self.silos = make_silos(
-            DataOptions(data, silos, None, {}, None),
+        self.holdings = make_holdings(
+            DataOptions(data, silos, None, {}, None, **dealing),
             terms,
             lambda path, _: check_data(DataSource(path=path), terms.classes).samples,
         )
+        self.silos = self.holdings.silos
         self.names = list(self.silos)
         self.workspace = Workspace(folder / "out")
         simulation = Simulation(
-            "study", terms, self.silos, self.workspace, folder / "cache", WeightsSource()
+            "study", terms, self.holdings, self.workspace, folder / "cache", WeightsSource()
         )
         self.federation, _ = simulation.set_up(weights, fresh=False)
         self.hooks = {name: [] for name in ("aggregator", "hub", *self.names)}

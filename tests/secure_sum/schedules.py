@@ -28,6 +28,7 @@ from fedsilo.v1.federation_pb2 import Posting, Standing
 from fedsilo_agent.board import Board
 from fedsilo_aggregator.conductor import Conductor
 from fedsilo_aggregator.record import Record
+from fedsilo_aggregator.supplies import Supplies
 from jobs import make_terms
 
 TERMS = make_terms(rounds=1, secureSum={"stepTimeoutSeconds": 200})
@@ -260,7 +261,7 @@ class World:
         if self.lies:
             # It tries for another set on the retry.
             record.pinned = []
-        self.conductor = Conductor(self.settings, record, b"", self.now)
+        self.conductor = Conductor(self.settings, record, Supplies(), self.now)
         for silo in self.silos:
             silo.is_online = False
             silo.disconnect()

@@ -6,6 +6,7 @@ from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Posting, Standing
 from fedsilo_aggregator.conductor import Conductor
 from fedsilo_aggregator.record import Record
+from fedsilo_aggregator.supplies import Supplies
 from secure_sum.schedules import World, use_cheap_cryptography
 
 # An unknown field of 1,000 bytes.
@@ -39,4 +40,4 @@ def test_silos_enlist_for_the_very_bytes_that_the_hub_offers(world):
     # As an earlier release wrote them, without the fields that came later.
     offered = world.settings.terms.model_dump_json(exclude_defaults=True)
     settings = world.settings.model_copy(update={"offered_terms": offered})
-    assert Conductor(settings, Record(uid="job"), b"", 0).job.terms == offered.encode()
+    assert Conductor(settings, Record(uid="job"), Supplies(), 0).job.terms == offered.encode()

@@ -192,10 +192,11 @@ spec:
                   name:
                     type: string
                     maxLength: 100
-                    description: 'closed-form, fedsgd, fedavg, fedprox, fedadam or scaffold. A name with
-                      a dot, such as mylab.median, is one that the hospitals have installed. By default
-                      fedsgd with privacy, else fedavg if the job sets rounds, localEpochs or learningRate,
-                      else closed-form for train: head, else fedsgd.'
+                    description: 'closed-form, fedsgd, fedavg, fedprox, fedadam or scaffold. With unlabelled
+                      images: semi-supervised, which for train: head means self-training, or fedirm or
+                      imfed-semi. A name with a dot, such as mylab.median, is one that the hospitals have
+                      installed. By default fedsgd with privacy, else fedavg if the job sets rounds, localEpochs
+                      or learningRate, else closed-form for train: head, else fedsgd.'
                   closedFormStart:
                     type: boolean
                     description: Spend the first round on the closed-form last layer, and train on from
@@ -206,8 +207,7 @@ spec:
                     minimum: 0.001
                     maximum: 1
                     description: 'For the closed form: how far the features'' covariance is pulled towards
-                      a sphere.'
-                    default: 0.5
+                      a sphere. By default, the further the fewer images there are for each feature.'
                   proximity:
                     type: number
                     minimum: 0
@@ -221,6 +221,88 @@ spec:
                       The default depends on model.train.'
                     minimum: 0
                     exclusiveMinimum: true
+                  semiSupervised:
+                    type: object
+                    description: 'For semi-supervised: its parts, each of which can be switched off.'
+                    default: {}
+                    properties:
+                      remixMatch:
+                        type: boolean
+                        description: Use ReMixMatch's pseudo-labels and MixUp. Without it, labelled images
+                          are not mixed.
+                        default: true
+                      rotation:
+                        type: boolean
+                        description: Also learn to tell by how much an unlabelled image was turned.
+                        default: true
+                      balancingHead:
+                        type: boolean
+                        description: Make the predictions with a second head, whose loss masks the common
+                          classes.
+                        default: true
+                      labelledMask:
+                        type: boolean
+                        description: The balancing head drops labelled images of common classes at random.
+                        default: true
+                      unlabelledMask:
+                        type: boolean
+                        description: The same for unlabelled images, more so as the rounds go on.
+                        default: true
+                      confidence:
+                        type: number
+                        minimum: 0
+                        maximum: 1
+                        description: The balancing head learns from an unlabelled image only if it is
+                          this sure of its class.
+                        default: 0.95
+                      stableShare:
+                        type: number
+                        maximum: 1
+                        description: The share of a batch that the stable selector keeps for pseudo-labels.
+                          1 turns it off.
+                        minimum: 0
+                        exclusiveMinimum: true
+                        default: 0.7
+                      perturbation:
+                        type: number
+                        maximum: 1000
+                        description: The length of the selector's adversarial step, in the model's normalised
+                          input.
+                        minimum: 0
+                        exclusiveMinimum: true
+                        default: 6
+                      alignment:
+                        type: string
+                        enum:
+                        - prior
+                        - inverse
+                        - none
+                        description: 'What pseudo-labels'' mix of classes is pulled towards: that of the
+                          labelled images, its inverse, or nothing.'
+                        default: prior
+                      strongViews:
+                        type: integer
+                        minimum: 1
+                        maximum: 8
+                        description: RandAugment views of each unlabelled image in a step.
+                        default: 2
+                  selfTraining:
+                    type: object
+                    description: For self-training.
+                    default: {}
+                    properties:
+                      unlabelledWeight:
+                        type: number
+                        minimum: 0
+                        maximum: 1
+                        description: How much an unlabelled image counts beside a labelled one.
+                        default: 0.3
+                      temperature:
+                        type: number
+                        minimum: 0.1
+                        maximum: 100
+                        description: Softens the pseudo-labels.
+                        default: 3
                   options:
                     type: object
                     maxProperties: 32
@@ -264,6 +346,11 @@ spec:
                     - adam
                     - sgd
                     description: Of a silo's own steps. The default depends on the strategy.
+                  adamBeta2:
+                    type: number
+                    minimum: 0.5
+                    description: How slowly Adam forgets its second moment, in a silo's own steps.
+                    default: 0.999
                   learningRate:
                     type: number
                     maximum: 10
@@ -409,6 +496,24 @@ spec:
                     description: Pooled scores of a class or magnification with fewer patients are withheld
                       from the coordinator.
                     default: 3
+                x-kubernetes-validations:
+                - rule: self == oldSelf
+                  message: hospitals approve this, so it cannot change. Apply a job with another name
+              coordinatorSet:
+                type: object
+                description: Use the coordinator's own labelled images, which are at coordinatorData.
+                properties:
+                  shareable:
+                    type: boolean
+                    description: The coordinator may give these images, with their labels, to every silo.
+                      Only for a strategy that uses unlabelled images.
+                    default: false
+                  warmUpEpochs:
+                    type: integer
+                    minimum: 0
+                    maximum: 10000
+                    description: The aggregator trains the starting model on them for this long. By default
+                      30, and 0 for closed-form and self-training.
                 x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: hospitals approve this, so it cannot change. Apply a job with another name
@@ -632,6 +737,59 @@ spec:
                         maxLength: 253
                         description: By default, the chart's storageClassName, or else the cluster's default.
                           It has no effect once the volume exists.
+              coordinatorData:
+                type: object
+                required:
+                - claimName
+                description: Where the images of coordinatorSet are. The aggregator mounts the volume.
+                  `fedctl simulate` takes them from --labelled or --coordinator-data instead.
+                properties:
+                  claimName:
+                    type: string
+                    minLength: 1
+                    maxLength: 253
+                    description: The PersistentVolumeClaim that holds the images. It is mounted read-only.
+                  path:
+                    type: string
+                    maxLength: 1000
+                    description: A folder of images or a manifest, relative to the volume's root.
+                    default: .
+                    x-kubernetes-validations:
+                    - rule: '!(''/'' + self + ''/'').contains(''/../'')'
+                      message: give a path inside the volume, without '..'
+                  columns:
+                    type: object
+                    maxProperties: 5
+                    description: The manifest's own header for any of path, label, patient, magnification
+                      and split.
+                    default: {}
+                    additionalProperties:
+                      maxLength: 100
+                      x-kubernetes-int-or-string: true
+                      anyOf:
+                      - enum:
+                        - 'a name in quotes: without them, YAML reads no, yes, on, off, n and y as true
+                          or false'
+                      - not:
+                          enum:
+                          - true
+                          - false
+                  labels:
+                    type: object
+                    description: The job's class for each of the data's label words. An empty class makes
+                      those images unlabelled.
+                    default: {}
+                    additionalProperties:
+                      maxLength: 100
+                      x-kubernetes-int-or-string: true
+                      anyOf:
+                      - enum:
+                        - 'a name in quotes: without them, YAML reads no, yes, on, off, n and y as true
+                          or false'
+                      - not:
+                          enum:
+                          - true
+                          - false
               suspend:
                 type: boolean
                 description: Stop the aggregator and keep its progress. The job goes on when this is false
@@ -646,9 +804,15 @@ spec:
             - rule: has(self.rounds) == has(oldSelf.rounds)
               message: hospitals approve this, so it cannot change. Apply a job with another name
               fieldPath: .rounds
+            - rule: has(self.coordinatorSet) == has(oldSelf.coordinatorSet)
+              message: hospitals approve this, so it cannot change. Apply a job with another name
+              fieldPath: .coordinatorSet
             - rule: has(self.privacy) == has(oldSelf.privacy)
               message: hospitals approve this, so it cannot change. Apply a job with another name
               fieldPath: .privacy
+            - rule: '!has(self.coordinatorSet) || has(self.coordinatorData)'
+              message: say where the images of coordinatorSet are
+              fieldPath: .coordinatorData
           status:
             type: object
             description: How the job is getting on.

@@ -49,8 +49,20 @@ class Learner:
     """What it trains on depends only on the seed, the holder's name and the round."""
 
     def __init__(
-        self, name: str, network: Network, terms: Terms, samples: Sequence[Sample], cache: Path
+        self,
+        name: str,
+        network: Network,
+        terms: Terms,
+        samples: Sequence[Sample],
+        cache: Path,
+        lent: Sequence[Sample] = (),
     ) -> None:
+        """`lent` is the coordinator's whole set, of which `samples` holds this holder's part."""
+        self.lent = lent
+        # In an order that no folder's name, and so no hidden label, has a say in.
+        self.unlabelled = sorted(
+            (s for s in samples if s.split is Split.TRAIN and not s.label), key=lambda s: s.digest
+        )
         self.name = name
         self.network = network
         self.terms = terms
@@ -105,7 +117,8 @@ class Learner:
                 groups.setdefault((factor, decay), []).append(parameter)
             kind = torch.optim.AdamW if training.optimiser == "adam" else torch.optim.SGD
             listed = [{"params": p, "factor": f, "weight_decay": d} for (f, d), p in groups.items()]
-            kept = kind(listed, fused=True)
+            betas = {"betas": (0.9, training.adam_beta2)}
+            kept = kind([group | betas for group in listed], fused=True)
         for group in kept.param_groups:
             group["lr"] = (
                 training.learning_rate * rate_factor(self.terms, turn.round) * group["factor"]

@@ -34,7 +34,7 @@ class Network:
     def __init__(
         self, terms: Terms, *, pretrained: Path | None = None, start: Tensors | None = None
     ) -> None:
-        self.config = _config(terms)
+        self.config = model_config(terms)
         self.device = best_device()
         torch.manual_seed(terms.training.seed)
         self.model = _create(terms, self.config, pretrained).eval()
@@ -43,7 +43,9 @@ class Network:
         self.is_frozen = terms.model.train == "head"
         # What training runs: on features if the backbone is frozen, and otherwise on images.
         self.module: nn.Module = self.head if self.is_frozen else self.model
-        self._try_out(needs_head=self.is_frozen or terms.strategy.closed_form_start)
+        self._try_out(
+            needs_head=self.is_frozen or terms.strategy.closed_form_start or terms.uses_unlabelled
+        )
         if start is not None:
             self._load_whole(start)
         elif pretrained:
@@ -135,7 +137,7 @@ class Network:
             ) from error
 
 
-def _config(terms: Terms) -> dict[str, Any]:
+def model_config(terms: Terms) -> dict[str, Any]:
     """The model's config.json. It alone fixes the architecture and the preprocessing."""
     published = pretrained_config(terms.model.name)
     side = terms.model.image_size

@@ -7,9 +7,12 @@ from fedsilo.spec.terms import Terms
 
 
 def counted_images(samples: Sequence[Sample], terms: Terms) -> list[Sample]:
-    side = Split.TRAIN if terms.rounds else Split.TEST
-    return [sample for sample in samples if sample.split is side and sample.label]
+    if not terms.rounds:
+        return [sample for sample in samples if sample.split is Split.TEST and sample.label]
+    return [s for s in samples if s.split is Split.TRAIN and (s.label or terms.uses_unlabelled)]
 
 
 def counted_kind(terms: Terms) -> str:
-    return "labelled training" if terms.rounds else "labelled test"
+    if not terms.rounds:
+        return "labelled test"
+    return "training" if terms.uses_unlabelled else "labelled training"

@@ -92,6 +92,9 @@ class Charter:
             raise ProtocolViolation("the members are repeated or out of order")
         if len({member.signing_key for member in members}) < len(members):
             raise ProtocolViolation("two members have the same signing key")
+        own = self.terms.coordinator_set
+        if bool(message.lent_digest) != bool(own and own.shareable):
+            raise ProtocolViolation("the coordinator's images are not shared as the terms say")
         # Each member's Shamir point.
         self.numbers = {name: number for number, name in enumerate(self.members, 1)}
         self.digest = digest(
@@ -100,6 +103,7 @@ class Charter:
             message.start_digest,
             self.quorum.threshold,
             *(digest(m.name, m.signing_key, m.weight, m.journal) for m in members),
+            *([message.lent_digest] if message.lent_digest else []),
         )
 
     def fingerprints(self) -> dict[str, str]:

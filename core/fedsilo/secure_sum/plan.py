@@ -108,6 +108,18 @@ class Plan:
     def scores_start(self) -> bool:
         return bool(self.terms.model.start_from and self.terms.rounds)
 
+    def objection(self) -> str | None:
+        """Why the census leaves the job nothing to do, if it does."""
+        assert self.census is not None
+        counts = zip(self.terms.classes, self.census.images["train"], strict=True)
+        missing = [name for name, images in counts if not images]
+        if missing and self.terms.uses_unlabelled and self.terms.rounds:
+            return (
+                f"No training image anywhere is labelled {', '.join(missing)}, and pseudo-labels "
+                "cannot make up for that. Label some, or take the class out of spec.classes."
+            )
+        return None
+
     def magnifications(self, step: Step) -> list[int]:
         return self.terms.evaluation.magnifications if step.kind is Kind.TEST else []
 

@@ -79,7 +79,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"Did you mean {by_lower_case[near[0]]}?" if near else ""
 
 
-T = TypeVar("T", bound=Typed)
+T = TypeVar("T", bound=BaseModel)
 
 
 def parse(model: type[T], data: object, origin: str) -> T:

@@ -19,6 +19,11 @@ def defaults_for(terms: "Terms") -> Defaults:
     match name:
         case "closed-form":
             rounds = 1
+        case "self-training":
+            rounds, every = 5, 5
+        case "semi-supervised":
+            # The balancing head and alignment see to the classes.
+            training |= {"oversampling": 0, "learning_rate": 2e-4}
         case "fedsgd":
             rounds, every = 200, 20
             training |= {"local_epochs": 0.04, "schedule": "cosine", "learning_rate": 0.01}
@@ -35,6 +40,9 @@ def defaults_for(terms: "Terms") -> Defaults:
         "model": {"batch_norm": "frozen" if keeps_statistics else "shared"},
         "strategy": {"name": name, "server_learning_rate": 0.01 if is_frozen else 0.001},
         "training": training,
+        "coordinator_set": {
+            "warm_up_epochs": 0 if name in ("closed-form", "self-training") else 30
+        },
         "evaluation": {"every_rounds": every},
     }
 

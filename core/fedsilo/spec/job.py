@@ -8,6 +8,7 @@ from pydantic import ConfigDict, Field
 from fedsilo.spec.base import Name, SpecError, Typed, parse
 from fedsilo.spec.documents import read_documents
 from fedsilo.spec.placement import LabelSelector, Placement
+from fedsilo.spec.silo import MountedDataset
 from fedsilo.spec.terms import Terms
 
 
@@ -25,6 +26,10 @@ class Arrangements(Typed):
 
     aggregator: Placement = Placement()
     """Where the job's aggregator runs."""
+
+    coordinator_data: MountedDataset | None = None
+    """Where the images of coordinatorSet are. The aggregator mounts the volume. `fedctl simulate`
+    takes them from --labelled or --coordinator-data instead."""
 
     suspend: bool = False
     """Stop the aggregator and keep its progress. The job goes on when this is false again."""

@@ -6,8 +6,9 @@ from pydantic import Field, field_validator
 
 from fedsilo.spec.architectures import architectures
 from fedsilo.spec.base import Name, Typed, suggest
+from fedsilo.spec.semi_supervised import SEMI_SUPERVISED, SelfTraining, SemiSupervised
 
-STRATEGIES = ("closed-form", "fedsgd", "fedavg", "fedprox", "fedadam", "scaffold")
+STRATEGIES = ("closed-form", "fedsgd", "fedavg", "fedprox", "fedadam", "scaffold", *SEMI_SUPERVISED)
 
 # For a field whose default depends on the rest of the job, so that Kubernetes leaves it unset.
 DEPENDS: dict[str, Any] = {"default": None}
@@ -61,16 +62,18 @@ class Model(Typed):
 
 class Strategy(Typed):
     name: str = Field("fedavg", max_length=100, json_schema_extra=DEPENDS)
-    """closed-form, fedsgd, fedavg, fedprox, fedadam or scaffold. A name with a dot, such as
-    mylab.median, is one that the hospitals have installed. By default fedsgd with privacy, else
-    fedavg if the job sets rounds, localEpochs or learningRate, else closed-form for train: head,
-    else fedsgd."""
+    """closed-form, fedsgd, fedavg, fedprox, fedadam or scaffold. With unlabelled images:
+    semi-supervised, which for train: head means self-training, or fedirm or imfed-semi. A name
+    with a dot, such as mylab.median, is one that the hospitals have installed. By default fedsgd
+    with privacy, else fedavg if the job sets rounds, localEpochs or learningRate, else closed-form
+    for train: head, else fedsgd."""
 
     closed_form_start: bool = False
     """Spend the first round on the closed-form last layer, and train on from there."""
 
-    shrinkage: float = Field(default=0.5, ge=0.001, le=1)
-    """For the closed form: how far the features' covariance is pulled towards a sphere."""
+    shrinkage: float | None = Field(default=None, ge=0.001, le=1)
+    """For the closed form: how far the features' covariance is pulled towards a sphere. By
+    default, the further the fewer images there are for each feature."""
 
     proximity: float = Field(default=0.01, ge=0, le=1000)
     """For fedprox: the weight, mu, of the pull towards the shared model."""
@@ -78,6 +81,12 @@ class Strategy(Typed):
     server_learning_rate: float = Field(default=0.01, gt=0, le=10, json_schema_extra=DEPENDS)
     """For fedadam: the rate of the Adam step that silos take on the mean change. The default
     depends on model.train."""
+
+    semi_supervised: SemiSupervised = SemiSupervised()
+    """For semi-supervised: its parts, each of which can be switched off."""
+
+    self_training: SelfTraining = SelfTraining()
+    """For self-training."""
 
     options: dict[Annotated[str, Field(max_length=63)], float] = Field(default={}, max_length=32)
     """Numbers for a strategy that the hospitals have installed."""
@@ -103,6 +112,9 @@ class Training(Typed):
 
     optimiser: Literal["adam", "sgd"] = Field("adam", json_schema_extra=DEPENDS)
     """Of a silo's own steps. The default depends on the strategy."""
+
+    adam_beta2: float = Field(default=0.999, ge=0.5, lt=1)
+    """How slowly Adam forgets its second moment, in a silo's own steps."""
 
     learning_rate: float = Field(default=0.001, gt=0, le=10, json_schema_extra=DEPENDS)
     """The highest rate of the schedule. The default depends on the strategy."""

@@ -55,6 +55,9 @@ class AggregatorSettings(Typed):
     credentials: Path
     listen: Address
     weights: WeightsSource = WeightsSource()
+    data: DataSource | None = None
+    """The coordinator's own labelled images."""
+
     absence_seconds: float = Field(default=20, gt=0)
     """How long a silo that has lost its connection is still waited for."""
 

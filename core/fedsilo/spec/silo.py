@@ -1,11 +1,12 @@
 """The Silo resource: one hospital, or one of the coordinator's own data sets."""
 
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from fedsilo.spec.base import Name, Typed
+from fedsilo.data.source import DataSource
+from fedsilo.spec.base import Name, Typed, parse
 from fedsilo.spec.placement import Placement
 
 DAY = 86400
@@ -33,6 +34,10 @@ class MountedDataset(Typed):
         if ".." in PurePosixPath(path).parts:
             raise ValueError("give a path inside the volume, without '..'")
         return path.lstrip("/")
+
+    def source(self, mounted_at: Path) -> DataSource:
+        fields = {"path": mounted_at / self.path, "columns": self.columns, "labels": self.labels}
+        return parse(DataSource, fields, "The data set")
 
 
 class Managed(Placement):

@@ -9,6 +9,7 @@ from fedsilo.spec.base import Name, Typed
 from fedsilo.spec.defaults import defaults_for
 from fedsilo.spec.privacy import Privacy
 from fedsilo.spec.recipe import DEPENDS, Model, Strategy, Training
+from fedsilo.spec.semi_supervised import SEMI_SUPERVISED, CoordinatorSet
 
 MAX_SILOS = 128
 MAX_CLASSES = 100
@@ -104,6 +105,9 @@ class Terms(Typed):
     evaluation: Evaluation = Evaluation()
     """What is held out for scoring. A split that the data itself names takes precedence."""
 
+    coordinator_set: CoordinatorSet | None = None
+    """Use the coordinator's own labelled images, which are at coordinatorData."""
+
     privacy: Privacy | None = None
     """Train with differential privacy."""
 
@@ -112,6 +116,18 @@ class Terms(Typed):
 
     release: Literal["final", "everyRound"] = "final"
     """Whether the coordinator gets only the final model, or the model after every round."""
+
+    @property
+    def uses_unlabelled(self) -> bool:
+        return self.strategy.name in SEMI_SUPERVISED
+
+    @property
+    def is_closed_form(self) -> bool:
+        return self.strategy.name in ("closed-form", "self-training")
+
+    @property
+    def warms_up(self) -> bool:
+        return bool(self.coordinator_set and self.coordinator_set.warm_up_epochs)
 
     @field_validator("classes")
     @classmethod
@@ -128,12 +144,14 @@ class Terms(Typed):
     @model_validator(mode="after")
     def _settle(self) -> Self:
         """Fill in the defaults that depend on other fields, so that hospitals approve values."""
+        if (self.strategy.name, self.model.train) == ("semi-supervised", "head"):
+            self.__dict__["strategy"] = self.strategy.model_copy(update={"name": "self-training"})
         for name, default in defaults_for(self).items():
             given = getattr(self, name)
             if isinstance(given, Typed):
                 unset = {k: v for k, v in default.items() if k not in given.model_fields_set}
                 self.__dict__[name] = given.model_copy(update=unset)
-            elif name not in self.model_fields_set:
+            elif given is not None and name not in self.model_fields_set:
                 self.__dict__[name] = default
         if conflicts := list(self._conflicts()):
             raise ValueError(" ".join(conflicts))
@@ -141,18 +159,26 @@ class Terms(Typed):
 
     def _conflicts(self) -> Iterator[str]:
         model, strategy, target = self.model, self.strategy, self.evaluation.target_sensitivity
-        if strategy.name == "closed-form" and model.train != "head":
+        if self.is_closed_form and model.train != "head":
             yield (
-                "closed-form trains only the last layer. Set model.train to head, or choose "
+                f"{strategy.name} trains only the last layer. Set model.train to head, or choose "
                 "another strategy with closedFormStart."
             )
         if strategy.name == "closed-form" and self.rounds > 1:
             yield "closed-form takes one round. Leave rounds out."
-        if strategy.name == "closed-form" and strategy.closed_form_start:
-            yield "closedFormStart is for a strategy other than closed-form."
+        if self.is_closed_form and strategy.closed_form_start:
+            yield f"{strategy.name} needs no closedFormStart."
+        if strategy.name == "fedirm" and model.train == "head":
+            yield "fedirm compares views of an image. Set model.train to lastBlocks or all."
+        if self.coordinator_set and self.coordinator_set.shareable and not self.uses_unlabelled:
+            yield "coordinatorSet.shareable is for a strategy that uses unlabelled images."
+        if self.coordinator_set and not (self.coordinator_set.shareable or self.warms_up):
+            yield "coordinatorSet is not used. Set shareable, or warmUpEpochs."
+        if self.warms_up and model.start_from:
+            yield "model.startFrom is trained already. Set coordinatorSet.warmUpEpochs to 0."
         if strategy.name == "fedsgd" and model.batch_norm == "local":
             yield "fedsgd takes no step at a silo, so batchNorm cannot be local. Use fedavg."
-        if self.rounds == 0 and not model.start_from:
+        if self.rounds == 0 and not (model.start_from or self.warms_up):
             yield "rounds: 0 only scores a model. Name it in model.startFrom."
         if self.evaluation.test_on_all and self.rounds:
             yield "evaluation.testOnAll leaves nothing to train on. Set rounds to 0."

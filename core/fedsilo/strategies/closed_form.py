@@ -13,7 +13,7 @@ from fedsilo.secure_sum.findings import Findings
 from fedsilo.spec.base import SpecError
 from fedsilo.spec.terms import Terms
 from fedsilo.strategies.base import Strategy, Sums, like
-from fedsilo.strategies.discriminant import Discriminant, Floats
+from fedsilo.strategies.discriminant import Discriminant, Floats, Part
 
 
 class ClosedForm(Strategy):
@@ -30,12 +30,16 @@ class ClosedForm(Strategy):
         return {1: Discriminant.layout(len(self.terms.classes), self.width)}
 
     def contribute(self, learner: Learner, turn: Turn) -> Tensors:
+        return self.discriminant(turn.class_counts).moments(self.labelled_parts(learner, turn))
+
+    def labelled_parts(self, learner: Learner, turn: Turn) -> list[Part]:
         views = learner.features_of(learner.samples[Split.TRAIN]).matrices(turn.stop)
-        return self.discriminant(turn.class_counts).moments((v, learner.labels) for v in views)
+        return [(view, np.eye(len(self.terms.classes))[learner.labels]) for view in views]
 
     def combine(self, turn: Turn, totals: Tensors) -> Shared:
         discriminant = self.discriminant(turn.class_counts)
-        weights, biases = discriminant.solve(totals, self.terms.strategy.shrinkage)
+        shrinkage = self.terms.strategy.shrinkage or discriminant.usual_shrinkage
+        weights, biases = discriminant.solve(totals, shrinkage)
         return Shared(self.with_last_layer(turn.shared.model, weights, biases))
 
     def discriminant(self, class_counts: Sequence[float]) -> Discriminant:

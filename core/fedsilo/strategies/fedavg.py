@@ -23,9 +23,13 @@ class FedAvg(Strategy):
         """Pauses whenever the parameters hold the gradient for a step."""
         return learner.steps(turn, self.prior)
 
-    def contribute(self, learner: Learner, turn: Turn) -> dict[str, NDArray[Any]]:
+    def optimiser(self, learner: Learner, turn: Turn) -> torch.optim.Optimizer:
         optimiser = learner.optimiser(turn, self._optimiser)
         self._optimiser = optimiser if self.is_alone else None
+        return optimiser
+
+    def contribute(self, learner: Learner, turn: Turn) -> dict[str, NDArray[Any]]:
+        optimiser = self.optimiser(learner, turn)
         for _ in self.gradients(learner, turn):
             optimiser.step()
         values = learner.network.trained()

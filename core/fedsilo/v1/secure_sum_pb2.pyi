@@ -66,14 +66,16 @@ class Enlistment(_message.Message):
     def __init__(self, signing_key: _Optional[bytes] = ..., weight: _Optional[int] = ..., journal: _Optional[str] = ...) -> None: ...
 
 class Charter(_message.Message):
-    __slots__ = ("job", "enlistments", "start_digest")
+    __slots__ = ("job", "enlistments", "start_digest", "lent_digest")
     JOB_FIELD_NUMBER: _ClassVar[int]
     ENLISTMENTS_FIELD_NUMBER: _ClassVar[int]
     START_DIGEST_FIELD_NUMBER: _ClassVar[int]
+    LENT_DIGEST_FIELD_NUMBER: _ClassVar[int]
     job: Job
     enlistments: _containers.RepeatedCompositeFieldContainer[Signed]
     start_digest: bytes
-    def __init__(self, job: _Optional[_Union[Job, _Mapping]] = ..., enlistments: _Optional[_Iterable[_Union[Signed, _Mapping]]] = ..., start_digest: _Optional[bytes] = ...) -> None: ...
+    lent_digest: bytes
+    def __init__(self, job: _Optional[_Union[Job, _Mapping]] = ..., enlistments: _Optional[_Iterable[_Union[Signed, _Mapping]]] = ..., start_digest: _Optional[bytes] = ..., lent_digest: _Optional[bytes] = ...) -> None: ...
 
 class Outcome(_message.Message):
     __slots__ = ("step", "checkpoint_digest", "model_digest", "contributors", "findings")

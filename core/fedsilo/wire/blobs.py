@@ -5,6 +5,7 @@ from fedsilo.v1.secure_sum_pb2 import Signed
 MAX_BYTES = 32 << 30
 
 START = "start"
+LENT = "lent"
 
 
 def upload(attempt: int) -> str:

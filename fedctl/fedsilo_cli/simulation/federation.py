@@ -11,6 +11,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+from fedsilo.data.source import DataSource
 from fedsilo.errors import FedsiloError
 from fedsilo.files import replacing, write_file
 from fedsilo.identity.authority import Authority
@@ -58,6 +59,7 @@ class Federation:
             credentials=self.workspace.credentials(Role.AGGREGATOR),
             listen=f"{HOST}:{port}",
             weights=self._weights,
+            data=DataSource(path=self.workspace.coordinator_set),
             # A busy machine is slow to start processes, and one that dies stops the command.
             absence_seconds=3600,
         )

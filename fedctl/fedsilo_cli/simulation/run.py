@@ -10,11 +10,12 @@ from fedsilo.files import exclusively, write_file
 from fedsilo.spec.quorum import Quorum
 from fedsilo.spec.settings import WeightsSource
 from fedsilo.spec.terms import Terms
+from fedsilo_aggregator.models import START_FILE
 from fedsilo_cli.report import render_report
 from fedsilo_cli.simulation.display import Display
 from fedsilo_cli.simulation.federation import Federation
 from fedsilo_cli.simulation.processes import PARTS, Children
-from fedsilo_cli.simulation.silos import Silos
+from fedsilo_cli.simulation.silos import Holdings
 from fedsilo_cli.simulation.workspace import Workspace
 
 
@@ -22,7 +23,7 @@ from fedsilo_cli.simulation.workspace import Workspace
 class Simulation:
     name: str
     terms: Terms
-    silos: Silos
+    holdings: Holdings
     workspace: Workspace
     cache: Path
     weights: WeightsSource
@@ -31,7 +32,7 @@ class Simulation:
 
     def run(self, *, compare: bool, fresh: bool) -> dict[str, Any]:
         began, workspace = time.monotonic(), self.workspace
-        quorum = Quorum.of(len(self.silos), self.terms.secure_sum)
+        quorum = Quorum.of(len(self.holdings.silos), self.terms.secure_sum)
         with exclusively(workspace.work), Display() as display:
             display.doing("Finding the model's weights.")
             with Children(workspace.logs) as children:
@@ -62,7 +63,7 @@ class Simulation:
     def set_up(self, weights: Path | None, *, fresh: bool) -> tuple[Federation, bool]:
         """Return the federation, and whether it goes on from an earlier start."""
         workspace = self.workspace
-        uid, resumes = workspace.begin(self.name, self.terms, self.silos, fresh=fresh)
+        uid, resumes = workspace.begin(self.name, self.terms, self.holdings, fresh=fresh)
         authority = workspace.issue_certificates(uid)
         workspace.weights.mkdir(exist_ok=True)
         if weights:
@@ -73,7 +74,7 @@ class Simulation:
             uid,
             self.name,
             self.terms,
-            list(self.silos),
+            list(self.holdings.silos),
             workspace,
             self.cache,
             authority,
@@ -82,12 +83,12 @@ class Simulation:
 
     def _compare(self, weights: Path | None, display: Display) -> dict[str, Any]:
         display.say("Training on the pooled images, and at each silo alone, to compare.")
-        total = (1 + len(self.silos)) * self.terms.rounds
+        total = (1 + len(self.holdings.silos)) * self.terms.rounds
         arguments = (
             self.terms,
-            self.silos,
+            self.holdings,
             weights,
-            self.start,
+            self.workspace.aggregator / START_FILE,
             self.cache,
             self.workspace.baselines,
         )

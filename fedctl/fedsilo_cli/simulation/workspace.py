@@ -21,7 +21,7 @@ from fedsilo.spec.base import Typed
 from fedsilo.spec.stored_terms import dump_terms, load_terms
 from fedsilo.spec.terms import Terms
 from fedsilo_aggregator.record import Record
-from fedsilo_cli.simulation.silos import Silos
+from fedsilo_cli.simulation.silos import Holdings
 
 HOST = "127.0.0.1"
 LIFETIME = timedelta(days=365)
@@ -53,6 +53,7 @@ class Workspace:
         self.weights = self.work / "weights"
         self.baselines = self.work / "baselines"
         self.aggregator = self.work / "aggregator"
+        self.coordinator_set = self.work / "coordinator.csv"
         self._run = self.work / "run.json"
 
     def silo(self, name: str) -> Path:
@@ -64,12 +65,15 @@ class Workspace:
     def credentials(self, role: Role) -> Path:
         return self.work / "credentials" / role
 
-    def begin(self, name: str, terms: Terms, silos: Silos, *, fresh: bool) -> tuple[str, bool]:
+    def begin(
+        self, name: str, terms: Terms, holdings: Holdings, *, fresh: bool
+    ) -> tuple[str, bool]:
         """Return the job's id, and whether this goes on from an earlier start."""
+        silos = holdings.silos
         data = digest(
             *(
                 digest(silo, s.path, s.digest, str(s.label), s.patient, str(s.split))
-                for silo, samples in silos.items()
+                for silo, samples in [*silos.items(), ("", holdings.coordinator)]
                 for s in samples
             )
         )
@@ -79,6 +83,8 @@ class Workspace:
         self._clear()
         for silo, samples in silos.items():
             write_manifest(self.manifest(silo), samples)
+        if holdings.coordinator:
+            write_manifest(self.coordinator_set, holdings.coordinator)
         test = [s for samples in silos.values() for s in samples if s.split is Split.TEST]
         if test:
             write_manifest(self.work / "test.csv", test)
@@ -116,7 +122,7 @@ class Workspace:
         self._run.unlink(missing_ok=True)
         for name in ("aggregator", "baselines", "credentials", "silos", "weights"):
             shutil.rmtree(self.work / name, ignore_errors=True)
-        for path in (self.report, self.result, self.work / "test.csv"):
+        for path in (self.report, self.result, self.work / "test.csv", self.coordinator_set):
             path.unlink(missing_ok=True)
         for name in (WEIGHTS_FILE, CONFIG_FILE):
             (self.model / name).unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Strategies that also learn from unlabelled images. See docs/semi-supervised.md."""
