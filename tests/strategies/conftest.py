@@ -13,7 +13,8 @@ from plaintext import Table
 
 @pytest.fixture(scope="session")
 def samples(slides):
-    return [replace(s, split=Split.TRAIN) for s in check_data(DataSource(path=slides)).samples]
+    found = sorted(check_data(DataSource(path=slides)).samples, key=lambda sample: sample.digest)
+    return [replace(sample, split=Split.TRAIN) for sample in found]
 
 
 @pytest.fixture

@@ -9,13 +9,12 @@ import torch
 from torch import tensor
 
 from fedsilo.data.hiding import keep_labels
-from fedsilo.learning.turn import Turn
 from fedsilo.strategies.semi import fedirm, imfed, losses
 from fedsilo.strategies.semi.pseudo_labels import Alignment, instability, most_stable
 from fedsilo.strategies.semi.views import Views
 from jobs import TINY
 
-QUICK = {"batchSize": 8, "localEpochs": 0.5}
+QUICK = {"batchSize": 8}
 TERMS = {"labelled", "mixed", "strong", "rotation", "balanced labelled", "balanced unlabelled"}
 
 
@@ -108,7 +107,7 @@ def test_a_steps_terms_have_the_papers_weights(table, samples):
         training={"classBalance": False},
     )
     strategy, learner = seated.strategies[0], seated.learners[0]
-    next(strategy.gradients(learner, Turn(1, seated.shared, [4, 4])))
+    seated.play()
     for parameter in [*learner.network.head.parameters(), *strategy._heads.parameters()]:
         parameter.detach().zero_()
     labelled, weak, *strong = torch.randn(4, 5, 3, 32, 32)
@@ -142,7 +141,7 @@ def test_silos_with_labels_without_and_with_both_and_each_part_switched_off(
     assert not np.array_equal(seated.shared.model["fc.weight"], before)
     if "remixMatch" not in switch:
         share = switch.get("stableShare", 0.7)
-        assert sum(findings.pseudo_labels.values()) == pytest.approx(share * 16, abs=5)
+        assert sum(findings.pseudo_labels.values()) == pytest.approx(4 * round(share * 8))
         assert ("batch means" in seated.memories[1]) == (switch.get("alignment") != "none")
 
 

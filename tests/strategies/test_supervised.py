@@ -156,7 +156,7 @@ def test_balance_gives_a_rare_class_its_due_though_a_silo_lacks_it(table, sample
         seated = table(*silos, model=HEAD, strategy={"name": name}, rounds=80, training=training)
         seated.play(80)
         chances.append(torch.tensor(seated.learners[1].logits(Split.TRAIN)).softmax(1)[0, 0])
-    assert chances[0] < 0.2 and (0.2 if name == "fedavg" else 0.45) < chances[1] < 0.55
+    assert chances[0] < 0.2 < 0.4 < chances[1] < 0.6
 
 
 def test_fractions_of_an_epoch_draw_every_image_evenly_and_rare_ones_more():

@@ -152,7 +152,7 @@ class Learner:
         """What training adds to the logits."""
         training = self.terms.training
         counts = self.class_counts(Split.TRAIN) if prior == "own" else np.array(turn.class_counts)
-        adjustment = log_prior(counts * draw_rates(turn.class_counts, training))
+        adjustment = log_prior(counts, turn.class_counts, training)
         return torch.tensor(adjustment * training.class_balance).float().to(self.network.device)
 
     def logits(self, split: Split, stop: threading.Event = NEVER) -> NDArray[np.float64]:

@@ -10,8 +10,8 @@ from fedsilo.digests import digest
 from fedsilo.learning.inputs import Group
 from fedsilo.spec.recipe import Training
 
-# Stands for the count of a class that is absent, so that training hardly touches its output.
-_ABSENT = 0.01
+# The share of a class that is absent. Adam would magnify the gradient of any larger one.
+_ABSENT = 1e-20
 
 
 def seed_of(*parts: str | int) -> int:
@@ -25,11 +25,17 @@ def draw_rates(class_counts: Sequence[int], training: Training) -> NDArray[np.fl
     return rates * counts.sum() / (rates * counts).sum()
 
 
-def log_prior(drawn: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Added to the logits in training, it leaves a model for equally common classes (Menon and
-    others, 2021). `drawn` is how many images of each class an epoch draws."""
-    shares = np.maximum(drawn, _ABSENT)
-    return np.log(shares / shares.sum())
+def log_prior(
+    counts: NDArray[np.int64], class_counts: Sequence[int], training: Training
+) -> NDArray[np.float64]:
+    """Added to the logits in training on images with these `counts`, it leaves a model for equally
+    common classes (Menon and others, 2021).
+
+    A class that only other silos have is left alone. One that nobody has is trained away.
+    """
+    drawn = counts * draw_rates(class_counts, training)
+    shares = np.maximum(drawn / max(drawn.sum(), _ABSENT), _ABSENT)
+    return np.log(np.where((counts == 0) & (np.array(class_counts) == 0), 1, shares))
 
 
 def draw_batches(
