@@ -28,6 +28,7 @@ CA_FILE = "ca.crt"
 TOKEN_FILE = "operator-token"
 
 _CONNECT_SECONDS = 10
+_RETRY_SECONDS = 5
 
 
 class Counting(Typed):
@@ -80,6 +81,7 @@ async def keep_fetching(access: OperatorAccess, model: Path) -> None:
             ERRORS.labels("operator").inc()
             if said != str(error):
                 log.warning("Cannot fetch the model from the operator: %s", said := str(error))
+            await asyncio.sleep(_RETRY_SECONDS)
         await asyncio.sleep(access.poll_seconds)
 
 

@@ -133,12 +133,11 @@ class Api:
 
     async def list_datasets(self, _: web.Request) -> web.Response:
         def view(name: str) -> Json:
-            model, counts = self._tools.models.get(name), self._datasets.class_counts(name)
+            model, counts = self._tools.models.get(name), self._datasets.class_counts[name]
             classes = dict.fromkeys(model.classes if model else [], 0) | counts
             return {"name": name, "images": sum(classes.values()), "classes": classes}
 
-        views = [await asyncio.to_thread(view, name) for name in self._tools.listed]
-        return web.json_response({"items": views})
+        return web.json_response({"items": list(map(view, self._tools.listed))})
 
     async def list_uploads(self, request: web.Request) -> web.Response:
         dataset, owner = self._tool(request), request[USER].name

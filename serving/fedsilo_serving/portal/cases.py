@@ -72,11 +72,12 @@ class Cases:
         return case
 
     def keep_images(self, case: Case, images: Sequence[bytes]) -> Case:
-        with self._datasets.lock:
-            case = self.find(case.owner, case.id)
-            ordered = same_images(case, images)
-            if not case.images:
-                self._datasets.keep(case, ordered)
+        ordered, datasets = same_images(case, images), self._datasets
+        if case.images:
+            return case
+        with datasets.converted(ordered, datasets.room_of(case.owner)) as files, datasets.lock:
+            if not self.find(case.owner, case.id).images:
+                datasets.keep(case, files)
             return self.find(case.owner, case.id)
 
     def drop_images(self, case: Case) -> Case:
@@ -175,7 +176,9 @@ def _append(case: Case, content: dict[str, Any]) -> None:
 def _true_label(case: Case, answer: Answer, feedback: Feedback) -> str | None:
     given: str = answer.content["class"]
     if not feedback.label:
-        return (None if case.label == given else case.label) if feedback.wrong else given
+        # An empty label takes an earlier one back, and a missing one leaves it.
+        stands = feedback.label is None and case.label != given
+        return (case.label if stands else None) if feedback.wrong else given
     label = class_named(feedback.label, answer.content["classes"])
     if feedback.wrong == (label == given):
         raise Refusal(

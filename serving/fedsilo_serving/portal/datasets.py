@@ -1,14 +1,18 @@
 """The data server's files: a folder for each tool, which a silo agent can offer as it is."""
 
 import hashlib
+import math
 import secrets
 import threading
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
 from http import HTTPStatus
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 from sqlalchemy import ColumnElement, delete, func, select, update
 
@@ -34,8 +38,9 @@ class Upload:
 
 class Datasets:
     def __init__(self, database: Database, settings: PortalSettings) -> None:
-        # Held by whoever changes files or labels. It also has images decoded one at a time.
+        # Held by whoever changes files or labels.
         self.lock = threading.RLock()
+        self.class_counts: dict[str, dict[str, int]] = {}
         self._database = database
         self._settings = settings
         self._root = settings.state.absolute() / DATASETS_FOLDER
@@ -43,24 +48,38 @@ class Datasets:
     def path(self, image: Image) -> Path:
         return self._root / image.dataset / "images" / f"{image.id}.png"
 
-    def keep(self, case: Case, images: Sequence[bytes]) -> None:
-        theirs = select(func.sum(Image.size)).where(
-            Image.owner == case.owner, Image.case_id.is_not(None)
-        )
+    def room_of(self, owner: str) -> int:
+        """The bytes left for the images of this user's cases."""
+        theirs = select(func.sum(Image.size)).where(Image.owner == owner, Image.upload_id.is_(None))
         with self._database() as session:
-            room = self._settings.limits.kept_megabytes * 10**6 - (session.scalar(theirs) or 0)
-        self._add(
-            images, room, dataset=case.tool, case_id=case.id, owner=case.owner, patient=case.id
-        )
+            return self._settings.limits.kept_megabytes * 10**6 - (session.scalar(theirs) or 0)
+
+    @contextmanager
+    def converted(self, images: Sequence[bytes], room: float) -> Iterator[list[IO[bytes]]]:
+        """As PNG, in files with no name. This is slow, so it is done before the lock is taken."""
+        with ExitStack() as stack:
+            files: list[IO[bytes]] = []
+            for position, image in enumerate(images):
+                files.append(stack.enter_context(TemporaryFile(dir=self._settings.state)))
+                if (room := room - files[-1].write(bare_png(image, position))) < 0:
+                    raise Refusal(
+                        HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
+                        f"Your kept images would be over {self._settings.limits.kept_megabytes} "
+                        "MB. Remove those of some earlier cases.",
+                    )
+            yield files
+
+    def keep(self, case: Case, files: Sequence[IO[bytes]]) -> None:
+        self._add(files, dataset=case.tool, case_id=case.id, owner=case.owner, patient=case.id)
 
     def upload(
         self, dataset: str, owner: str, images: Sequence[bytes], label: str, patient: str
     ) -> Upload:
         upload = Upload(secrets.token_hex(16), now(), label, len(images))
-        with self.lock:
+        with self.converted(images, math.inf) as files, self.lock:
             group = self._pseudonym(patient) if patient else upload.id
             fields = {"upload_id": upload.id, "owner": owner, "patient": group, "label": label}
-            self._add(images, None, dataset=dataset, **fields)
+            self._add(files, dataset=dataset, **fields)
         return upload
 
     def uploads(self, dataset: str, owner: str) -> list[Upload]:
@@ -99,11 +118,12 @@ class Datasets:
 
     def publish(self, dataset: str) -> None:
         with self.lock:
-            samples = self.samples(dataset)
+            samples = self._samples(dataset)
             write_manifest(self._root / dataset / "manifest.csv", samples, mode=0o640)
+            self.class_counts[dataset] = Counter(str(sample.label) for sample in samples)
         DATASET_IMAGES.labels(dataset).set(len(samples))
 
-    def samples(self, dataset: str) -> list[Sample]:
+    def _samples(self, dataset: str) -> list[Sample]:
         """Each labelled picture once, and none whose users disagree about it."""
         label = func.coalesce(Image.label, Case.label)
         labelled = (
@@ -121,20 +141,12 @@ class Datasets:
                 copies[image.digest].append(sample)
         return [same[0] for same in copies.values() if len({copy.label for copy in same}) == 1]
 
-    def class_counts(self, dataset: str) -> dict[str, int]:
-        return Counter(str(sample.label) for sample in self.samples(dataset))
-
-    def _add(self, images: Sequence[bytes], room: int | None, **fields: str) -> None:
+    def _add(self, files: Sequence[IO[bytes]], **fields: str) -> None:
         added = []
         try:
-            for position, original in enumerate(images):
-                content = bare_png(original, position)
-                if room is not None and (room := room - len(content)) < 0:
-                    raise Refusal(
-                        HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
-                        f"Your kept images would be over {self._settings.limits.kept_megabytes} "
-                        "MB. Remove those of some earlier cases.",
-                    )
+            for position, file in enumerate(files):
+                file.seek(0)
+                content = file.read()
                 image = Image(
                     id=secrets.token_hex(16),
                     position=position,

@@ -87,6 +87,11 @@ async def test_images_are_kept_only_with_consent_and_go_when_it_is_withdrawn(eit
     samples = [(s.label, s.patient, s.split) for s in offered(either)]
     assert samples == 2 * [(another_class(case), case["id"], "train")]
 
+    await ann.mark(case, wrong=True)
+    assert len(offered(either)) == 2
+    assert (await ann.mark(case, wrong=True, label=""))["label"] is None
+    await ann.mark(case, wrong=False)
+
     assert not (await ann("DELETE", f"cases/{case['id']}/images"))["imagesKept"]
     assert not either.kept_files()
     assert len((either.dataset / "manifest.csv").read_text().splitlines()) == 1

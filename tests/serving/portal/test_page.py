@@ -37,7 +37,7 @@ def slide(tmp_path):
 async def test_a_clinician_asks_corrects_and_gets_a_new_answer(stack, page, slide, tmp_path):
     classes, notes = ["benign", MARKUP], {"temperature": 1.3, "classBalance": True}
     old, new = (
-        make_model(tmp_path / f"v{seed}", seed=seed, classes=classes, notes=notes, export=seed == 0)
+        make_model(tmp_path / f"v{seed}", seed=seed, classes=classes, notes=notes)
         for seed in range(2)
     )
     site, requests, faults = await Site(stack).start(old), [], []

@@ -90,7 +90,7 @@ function showAnswer() {
   $("disagreement").textContent = `Taken alone, ${others} of the images would get another answer.`;
   $("earlier").replaceChildren(...current.answers.slice(0, -1).reverse().map((old) =>
     make("li", {}, `Before: ${verdict(old)}${old.wrong ? ", which you marked wrong" : ""}.`)));
-  const mean = current.images > 1 ? ["The case's probabilities are the mean of its images'."] : [];
+  const mean = current.images > 1 ? ["The case gets the mean of its images' probabilities."] : [];
   $("notes").replaceChildren(...[...answer.notes, ...mean].map((note) => make("li", {}, note)));
   const title = session.tools.find((tool) => tool.name === current.tool)?.title ?? current.tool;
   $("model").textContent = `${title}: ${answer.architecture}, version ${answer.modelVersion}`;

@@ -23,7 +23,7 @@ async function start() {
     return;
   }
   const { mostImages, mostMegabytes } = session.me.limits;
-  $("limits").textContent = `PNG, JPEG, TIFF, BMP or WebP. Up to ${mostImages}, ${mostMegabytes} MB in all.`;
+  $("limits").textContent = `PNG, JPEG, TIFF, BMP or WebP. Up to ${mostImages} images and ${mostMegabytes}\u00a0MB.`;
   $("user").textContent = session.me.user;
   $("sign-out").hidden = !sessionStorage.token;
   $("sign-in").hidden = true;
@@ -68,7 +68,7 @@ function showCases() {
     const onclick = attempt(() => openOnceThere(call("GET", `cases/${found.id}`)));
     return make("li", {}, make("button", { value: found.id, ariaCurrent: found.id === openId(), onclick },
       make("span", { className: "line" }, verdict(answer), tag),
-      make("small", {}, `${when(found.created)} · ${count(found.images, "image")}`)));
+      make("small", {}, `${found.id.slice(0, 6)} · ${when(found.created)}`)));
   }));
   [...$("case-list").querySelectorAll("button")].find(({ value }) => value === focused)?.focus();
 }
@@ -100,7 +100,10 @@ async function keepLooking() {
       if (!isOutdated(found) || !found.answers.some((answer) => answer.wrong)) continue;
       const path = `cases/${found.id}`;
       if (held.has(found.id)) {
-        update(await send("POST", `${path}/answers`, held.get(found.id)));
+        await send("POST", `${path}/answers`, held.get(found.id)).then(update, (error) => {
+          // Unless the service is only busy, the files have changed or gone.
+          if (![429, 503].includes(error.status)) held.delete(found.id);
+        });
       } else if (found.imagesKept) {
         update(await call("GET", path));
       }
