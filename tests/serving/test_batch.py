@@ -71,7 +71,7 @@ def test_a_bad_file_costs_one_row_and_names_stay_text(models, folder, tmp_path):
 @pytest.mark.parametrize(
     ("text", "options"),
     [
-        ("path\ndeeper/c.png\nlost.png\n\na\n", []),
+        ("Monday\npath\ndeeper/c.png\nlost.png\n\na\n", []),
         ("Export\nMRN;File name;Patient\n1;deeper/c.png;x\n2;lost.png;y\n3;a;z\n", []),
         ("note,Scan\nx,deeper/c.png\ny,lost.png\nz,a\n", ["--column", "path=scan"]),
     ],

@@ -32,8 +32,8 @@ async def reason_of(asking):
     return refusal.value.reason
 
 
-def retries():
-    return REGISTRY.get_sample_value("fedsilo_scheduler_retries_total", {"tool": TOOL})
+def metric(name, **labels):
+    return REGISTRY.get_sample_value(f"fedsilo_scheduler_{name}", {"tool": TOOL, **labels})
 
 
 class Held:
@@ -81,10 +81,13 @@ def test_turns_are_spread():
 async def test_weights_5_2_1_give_that_split(stack, models):
     addresses = [stack.container(model) for model in models]
     client = await stack.scheduler(dict(zip(addresses, (5, 2, 1), strict=True)))
+    before = metric("requests_total", outcome="answered")
     answers = await asyncio.gather(*(client.ask(TOOL, [picture()]) for _ in range(160)))
     versions = [Release.read(model).served.version for model in models]
     split = Counter(answer.model.version for answer in answers)
     assert [split[version] for version in versions] == [100, 40, 20]
+    assert metric("requests_total", outcome="answered") - before == 160
+    assert metric("healthy_replicas") == 3
 
     pinned = [await client.ask(TOOL, [picture()], version=versions[2]) for _ in range(4)]
     assert {answer.model.version for answer in pinned} == {versions[2]}
@@ -93,7 +96,7 @@ async def test_weights_5_2_1_give_that_split(stack, models):
 async def test_killing_a_container_under_load_fails_no_request(stack, models):
     address, process = await stack.container_process(models[1])
     client = await stack.scheduler({address: 5, stack.container(models[0]): 1})
-    doomed, before, answered = Release.read(models[1]).served.version, retries(), []
+    doomed, before, answered = Release.read(models[1]).served.version, metric("retries_total"), []
 
     async def load():
         while len(answered) < 240:
@@ -103,7 +106,7 @@ async def test_killing_a_container_under_load_fails_no_request(stack, models):
 
     await asyncio.gather(*(load() for _ in range(16)))
     assert doomed in answered[:100] and doomed not in answered[-50:]
-    assert retries() > before
+    assert metric("retries_total") > before
 
 
 async def test_a_replica_that_comes_back_gets_requests_again(stack, models):

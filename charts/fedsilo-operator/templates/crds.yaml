@@ -1696,7 +1696,7 @@ spec:
                       default: ''
                     url:
                       type: string
-                      pattern: ^https?://[^\s?#]+$
+                      pattern: ^https?://[^\s?#@]+$
                       description: A server that speaks the Open Inference Protocol over HTTP. It sees
                         the images.
                     model:

@@ -9,7 +9,7 @@ from fedsilo.spec.base import Name, Typed
 from fedsilo.spec.portal import OperatorAccess
 from fedsilo.spec.settings import Address
 
-Url = Annotated[str, Field(pattern=r"^https?://[^\s?#]+$")]
+Url = Annotated[str, Field(pattern=r"^https?://[^\s?#@]+$")]
 
 
 class Listener(Typed):

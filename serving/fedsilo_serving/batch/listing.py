@@ -2,10 +2,11 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 from fedsilo.data.errors import DataError
-from fedsilo.data.header import find_header
+from fedsilo.data.header import MAX_TITLE_ROWS, find_header
 from fedsilo.data.source import DataSource
 from fedsilo.data.table import Rows, clean, readings
 from fedsilo.data.tree import ImageFinder, NotFound, is_picture, tidy, walk
@@ -53,13 +54,14 @@ def _path_cells(path: Path, columns: dict[str, str]) -> list[str]:
             problem = error
         else:
             return list(_column(rows, header.names, header.positions["path"]))
-    # A bare list of paths, whose header is too short to be told from a title.
+    # A bare list of paths, whose header is too short for a data set's.
     with readings(path) as ways:
         wanted = fold(columns.get("path", "path"))
         for rows in ways.values():
-            names = next((list(map(clean, cells)) for _, cells in rows if any(cells)), [])
-            if wanted in (keys := list(map(fold, names))):
-                return list(_column(rows, names, keys.index(wanted)))
+            for _, cells in islice(rows, MAX_TITLE_ROWS + 1):
+                names = [clean(cell) for cell in cells]
+                if wanted in (keys := list(map(fold, names))):
+                    return list(_column(rows, names, keys.index(wanted)))
     raise problem
 
 
