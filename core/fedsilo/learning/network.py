@@ -179,11 +179,11 @@ def _freeze(network: Any, model: Model) -> None:
     """Leaves the last layer to the caller."""
     network.requires_grad_(model.train == "all")
     if model.train == "lastBlocks":
-        groups = timm.models.group_parameters(network, network.group_matcher(), output_values=True)
+        groups = timm.models.group_parameters(network, network.group_matcher())
         # timm's last group is what follows the blocks.
         for number in sorted(groups)[-model.last_blocks - 1 :]:
-            for parameter in groups[number]:
-                parameter.requires_grad_(True)
+            for name in groups[number]:
+                network.get_parameter(name).requires_grad_(True)
 
 
 def _last_layers(model: Any, classes: int) -> list[str]:
