@@ -13,7 +13,7 @@ from fedsilo.data.sample import Sample
 from fedsilo.learning.augmentation import augment
 from fedsilo.learning.decoded import DecodedImages
 from fedsilo.learning.features import feature_matrix
-from fedsilo.learning.loading import ImageLoader
+from fedsilo.learning.loading import ImageLoader, upload
 from fedsilo.learning.network import Network
 from fedsilo.learning.turn import until
 from fedsilo.spec.recipe import Augmentation
@@ -95,7 +95,7 @@ class FeatureInputs:
                 views = torch.randint(self._views, (len(group),)).numpy()
                 for view, matrix in enumerate(others, 1):
                     rows[views == view] = matrix[group[views == view]]
-            yield torch.from_numpy(rows).to(self._network.device)
+            yield upload(torch.from_numpy(rows), self._network.device)
 
     def plain(self, stop: threading.Event) -> Iterator[Tensor]:
         for group in until(stop, _in_order(len(self._samples), _FEATURE_BATCH)):

@@ -13,9 +13,11 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from fedsilo.data.sample import Sample, Split
+from fedsilo.learning.backprop import Backprop, Flat
 from fedsilo.learning.decoded import DecodedImages
 from fedsilo.learning.inputs import FeatureInputs, ImageInputs
-from fedsilo.learning.loading import ImageLoader
+from fedsilo.learning.loading import ImageLoader, upload
+from fedsilo.learning.memory import InPieces
 from fedsilo.learning.network import Network
 from fedsilo.learning.sampling import draw_batches, draw_rates, log_prior, seed_of
 from fedsilo.learning.schedule import rate_factor
@@ -72,6 +74,8 @@ class Learner:
         self.labels = self.labels_of(self.samples[Split.TRAIN])
         self.loader = ImageLoader(network.config, network.device)
         self.fit = Fit()
+        self.backprop = Backprop(network, terms.training.batch_size)
+        self._scorer = InPieces(network.module)
         self._cache = cache
         self.inputs = {
             split: self.inputs_of(held, is_trained_on=split is Split.TRAIN)
@@ -134,9 +138,10 @@ class Learner:
 
     def steps(self, turn: Turn, prior: Prior) -> Iterator[None]:
         """Pauses after each batch of the round, with its mean gradient in the parameters."""
-        for loss, images in self._losses(turn, prior):
-            self.network.module.zero_grad()
-            (loss / images).backward()
+        mean = Flat(self.backprop.parameters)
+        for gradient, images in self._gradients(turn, prior):
+            torch.div(gradient, images, out=mean.whole)
+            self._leave(mean)
             yield
 
     def gradient(self, turn: Turn) -> None:
@@ -145,8 +150,10 @@ class Learner:
         Silos' gradients, weighted by their numbers of images, average to that of the pooled data.
         """
         expected = self.terms.training.local_epochs * len(self.labels)
-        for loss, _ in self._losses(turn, "pooled"):
-            (loss / expected).backward()
+        total = Flat(self.backprop.parameters)
+        for gradient, _ in self._gradients(turn, "pooled"):
+            total.whole.add_(gradient, alpha=1 / expected)
+        self._leave(total)
 
     def adjustment(self, turn: Turn, prior: Prior) -> Tensor:
         """What training adds to the logits."""
@@ -156,21 +163,25 @@ class Learner:
         return torch.tensor(adjustment * training.class_balance).float().to(self.network.device)
 
     def logits(self, split: Split, stop: threading.Event = NEVER) -> NDArray[np.float64]:
-        return logits(self.network.module, self.inputs[split].plain(stop), len(self.terms.classes))
+        return logits(self._scorer, self.inputs[split].plain(stop), len(self.terms.classes))
 
-    def _losses(self, turn: Turn, prior: Prior) -> Iterator[tuple[Tensor, int]]:
-        """Each batch's summed loss, and its size."""
+    def _gradients(self, turn: Turn, prior: Prior) -> Iterator[tuple[Tensor, int]]:
+        """The gradient of each batch's summed loss, and its size."""
         self.begin(turn)
         rates = draw_rates(turn.class_counts, self.terms.training)[self.labels]
         groups = draw_batches(rates, self.terms.training, self.name, turn.round)
         adjustment = self.adjustment(turn, prior)
         batches = self.inputs[Split.TRAIN].varied(groups, turn.stop)
         for group, inputs in zip(groups, batches, strict=True):
-            labels = torch.from_numpy(self.labels[group]).to(self.network.device)
-            outputs = self.network.module(inputs) + adjustment
+            labels = upload(torch.from_numpy(self.labels[group]), self.network.device)
+            outputs, gradient = self.backprop(inputs, labels, adjustment)
             loss = nn.functional.cross_entropy(outputs, labels, reduction="sum")
             self.fit.add(outputs, labels, loss)
-            yield loss, len(group)
+            yield gradient, len(group)
+
+    def _leave(self, gradient: Flat) -> None:
+        for parameter, part in zip(self.backprop.parameters, gradient.parts, strict=True):
+            parameter.grad = part
 
     @cached_property
     def _decoded(self) -> DecodedImages:

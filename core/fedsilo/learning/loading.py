@@ -15,6 +15,11 @@ from fedsilo.data.sample import Sample
 from fedsilo.learning.ahead import map_ahead
 
 
+def upload(tensor: Tensor, device: torch.device) -> Tensor:
+    """From pinned memory, a copy need not wait until the GPU is idle."""
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+
+
 class ImageLoader:
     """Decodes in threads: worker processes would need /dev/shm, and forking after gRPC hangs.
 
@@ -49,7 +54,7 @@ class ImageLoader:
     ) -> Iterator[Tensor]:
         """Pixels from 0 to 1, a batch for each group."""
         for images in map_ahead(decode or self.decode, groups, min(8, torch.get_num_threads())):
-            yield torch.stack(images).to(self._device) / 255
+            yield upload(torch.stack(images), self._device) / 255
 
     def normalise(self, fractions: Tensor) -> Tensor:
         inputs = (fractions - self._mean) / self._deviation

@@ -13,6 +13,7 @@ from torch import Tensor
 from fedsilo.data.sample import Sample
 from fedsilo.errors import FedsiloError
 from fedsilo.learning.loading import ImageLoader
+from fedsilo.learning.memory import InPieces
 from fedsilo.learning.network import best_device
 from fedsilo.learning.release import read_config
 from fedsilo.learning.scoring import probabilities
@@ -26,7 +27,8 @@ class Predictor:
             model = timm.create_model(f"local-dir:{folder}", pretrained=True)
         except (KeyError, TypeError, ValueError, RuntimeError, SafetensorError) as error:
             raise FedsiloError(f"{folder} is damaged, or no fedsilo model: {error!r}") from None
-        self._model = model.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+        model.to(best_device(), memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._model = InPieces(model)
         self._loader = ImageLoader(config, best_device())
 
     def predict(
