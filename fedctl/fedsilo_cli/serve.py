@@ -1,6 +1,7 @@
 """`fedctl serve` and `fedctl token`."""
 
 import getpass
+import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -56,7 +57,8 @@ def serve(
     if settings:
         chosen = read_settings(ServeSettings, settings)
     else:
-        chosen = ServeSettings(listen=f"127.0.0.1:{port or 8080}", state=state or _usual_state())
+        state = state or _usual_state(model)
+        chosen = ServeSettings(listen=f"127.0.0.1:{port or 8080}", state=state)
 
     async def run() -> None:
         import asyncio
@@ -127,8 +129,10 @@ def revoke(user: UserArgument, state: StateOption = None, settings: SettingsOpti
     typer.echo(f"Revoked {count} token(s) of {user}")
 
 
-def _usual_state() -> Path:
-    return Path(typer.get_app_dir("fedsilo")) / "portal"
+def _usual_state(model: Path) -> Path:
+    """One for each model folder, so that no model answers another task's cases."""
+    name = hashlib.sha256(bytes(model.absolute())).hexdigest()[:12]
+    return Path(typer.get_app_dir("fedsilo")) / "portals" / name
 
 
 @contextmanager
@@ -141,11 +145,12 @@ def _opened(file: Path | None, state: Path | None) -> Iterator["Tokens"]:
     class EitherFile(UserSideSettings, extra="ignore"):
         """A portal's own, or that of `fedctl serve`."""
 
-    if file and state:
-        raise FedsiloError("Give --settings or --state, not both.")
-    settings = (
-        read_settings(EitherFile, file) if file else EitherFile(state=state or _usual_state())
-    )
+    if file and not state:
+        settings = read_settings(EitherFile, file)
+    elif state and not file:
+        settings = EitherFile(state=state)
+    else:
+        raise FedsiloError("Say which portal: give either its --settings or its --state.")
     if not settings.state.is_dir():
         raise FedsiloError(f"No portal has run with the state folder {settings.state}.")
     with open_database(settings) as database:

@@ -86,3 +86,10 @@ groups:
         annotations:
           summary: The federation's CA has under 180 days left.
           description: With a new CA, every silo must be invited again.
+      - alert: FedsiloToolUnavailable
+        expr: max by (namespace, tool) (fedsilo_scheduler_healthy_replicas{namespace!=""}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Users get no answers from the tool {{ $labels.tool }}.
+          description: Read the log of the container that holds its model.

@@ -44,3 +44,10 @@ groups:
         annotations:
           summary: The silo's certificate has under 7 days left.
           description: Restore contact with the hub. Once it has run out, the silo needs a new invitation.
+      - alert: FedsiloToolUnavailable
+        expr: max by (namespace, tool) (fedsilo_scheduler_healthy_replicas{namespace!=""}) == 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Users get no answers from the tool {{ $labels.tool }}.
+          description: Read the log of the container that holds its model.

@@ -134,3 +134,16 @@ tests:
             exp_annotations:
               summary: The federation's CA has under 180 days left.
               description: With a new CA, every silo must be invited again.
+  - name: a tool with no replica, and one whose replica is replaced
+    interval: 1m
+    input_series:
+      - {series: 'fedsilo_scheduler_healthy_replicas{namespace="a", tool="skin"}', values: 0x20}
+      - {series: 'fedsilo_scheduler_healthy_replicas{namespace="a", tool="well"}', values: 1x10 0x10}
+    alert_rule_test:
+      - eval_time: 15m
+        alertname: FedsiloToolUnavailable
+        exp_alerts:
+          - exp_labels: {namespace: a, tool: skin, severity: warning}
+            exp_annotations:
+              summary: Users get no answers from the tool skin.
+              description: Read the log of the container that holds its model.
