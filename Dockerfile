@@ -1,4 +1,4 @@
-# One image for the operator, the hub, the aggregator, the silo agent and fedctl.
+# One image for the operator, the hub, the aggregator, the silo agent, serving and fedctl.
 ARG BASE_IMAGE=python:3.11-slim-bookworm
 
 FROM ${BASE_IMAGE} AS requirements
@@ -39,6 +39,7 @@ ENV HOME=/tmp \
     XDG_CACHE_HOME=/tmp/cache \
     HF_HOME=/tmp/cache/huggingface \
     HF_HUB_DISABLE_TELEMETRY=1 \
+    ORT_DISABLE_TELEMETRY=1 \
     PYTHONUNBUFFERED=1 \
     USER=fedsilo
 USER 65532:65532

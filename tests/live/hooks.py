@@ -4,6 +4,7 @@ import asyncio
 import os
 import shutil
 import signal
+import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -246,3 +247,7 @@ def accept_any_vote():
             self._votes[sender] = posting.vote
         else:
             original(self, sender, posting)
+
+
+def install(folder):
+    sys.path.append(str(folder))
