@@ -525,17 +525,15 @@ spec:
                 properties:
                   epsilon:
                     type: number
+                    minimum: 0.1
                     maximum: 100
                     description: What the whole job may spend at each silo.
-                    minimum: 0
-                    exclusiveMinimum: true
                   delta:
                     type: number
+                    minimum: 1.0e-09
                     maximum: 0.01
                     description: The chance that the bound fails. Keep it well below one over the number
                       of patients.
-                    minimum: 0
-                    exclusiveMinimum: true
                     default: 1.0e-05
                   unit:
                     type: string
@@ -544,6 +542,19 @@ spec:
                     - image
                     description: 'What the noise hides: all of a patient''s images, or only any one image.'
                     default: patient
+                  clipNorm:
+                    type: number
+                    minimum: 0.001
+                    maximum: 1000
+                    description: 'The greatest length of one unit''s gradient. For fedsgd with train:
+                      head, it is in lengths of a typical image''s centred features.'
+                    default: 0.5
+                  steps:
+                    type: integer
+                    minimum: 1
+                    maximum: 1000
+                    description: Noisy gradients in a round. Each draws a unit with the chance training.localEpochs
+                      over this. By default 1 for fedsgd, and otherwise 10 for each local epoch.
                 x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: hospitals approve this, so it cannot change. Apply a job with another name
@@ -1942,10 +1953,12 @@ spec:
                           name:
                             type: string
                             maxLength: 100
-                            description: 'closed-form, fedsgd, fedavg, fedprox, fedadam or scaffold. A
-                              name with a dot, such as mylab.median, is one that the hospitals have installed.
-                              By default fedsgd with privacy, else fedavg if the job sets rounds, localEpochs
-                              or learningRate, else closed-form for train: head, else fedsgd.'
+                            description: 'closed-form, fedsgd, fedavg, fedprox, fedadam or scaffold. With
+                              unlabelled images: semi-supervised, which for train: head means self-training,
+                              or fedirm or imfed-semi. A name with a dot, such as mylab.median, is one
+                              that the hospitals have installed. By default fedsgd with privacy, else
+                              fedavg if the job sets rounds, localEpochs or learningRate, else closed-form
+                              for train: head, else fedsgd.'
                           closedFormStart:
                             type: boolean
                             description: Spend the first round on the closed-form last layer, and train
@@ -1955,7 +1968,8 @@ spec:
                             minimum: 0.001
                             maximum: 1
                             description: 'For the closed form: how far the features'' covariance is pulled
-                              towards a sphere.'
+                              towards a sphere. By default, the further the fewer images there are for
+                              each feature.'
                           proximity:
                             type: number
                             minimum: 0
@@ -1969,6 +1983,77 @@ spec:
                               mean change. The default depends on model.train.'
                             minimum: 0
                             exclusiveMinimum: true
+                          semiSupervised:
+                            type: object
+                            description: 'For semi-supervised: its parts, each of which can be switched
+                              off.'
+                            properties:
+                              remixMatch:
+                                type: boolean
+                                description: Use ReMixMatch's pseudo-labels and MixUp. Without it, labelled
+                                  images are not mixed.
+                              rotation:
+                                type: boolean
+                                description: Also learn to tell by how much an unlabelled image was turned.
+                              balancingHead:
+                                type: boolean
+                                description: Make the predictions with a second head, whose loss masks
+                                  the common classes.
+                              labelledMask:
+                                type: boolean
+                                description: The balancing head drops labelled images of common classes
+                                  at random.
+                              unlabelledMask:
+                                type: boolean
+                                description: The same for unlabelled images, more so as the rounds go
+                                  on.
+                              confidence:
+                                type: number
+                                minimum: 0
+                                maximum: 1
+                                description: The balancing head learns from an unlabelled image only if
+                                  it is this sure of its class.
+                              stableShare:
+                                type: number
+                                maximum: 1
+                                description: The share of a batch that the stable selector keeps for pseudo-labels.
+                                  1 turns it off.
+                                minimum: 0
+                                exclusiveMinimum: true
+                              perturbation:
+                                type: number
+                                maximum: 1000
+                                description: The length of the selector's adversarial step, in the model's
+                                  normalised input.
+                                minimum: 0
+                                exclusiveMinimum: true
+                              alignment:
+                                type: string
+                                enum:
+                                - prior
+                                - inverse
+                                - none
+                                description: 'What pseudo-labels'' mix of classes is pulled towards: that
+                                  of the labelled images, its inverse, or nothing.'
+                              strongViews:
+                                type: integer
+                                minimum: 1
+                                maximum: 8
+                                description: RandAugment views of each unlabelled image in a step.
+                          selfTraining:
+                            type: object
+                            description: For self-training.
+                            properties:
+                              unlabelledWeight:
+                                type: number
+                                minimum: 0
+                                maximum: 1
+                                description: How much an unlabelled image counts beside a labelled one.
+                              temperature:
+                                type: number
+                                minimum: 0.1
+                                maximum: 100
+                                description: Softens the pseudo-labels.
                           options:
                             type: object
                             maxProperties: 32
@@ -2003,6 +2088,10 @@ spec:
                             - adam
                             - sgd
                             description: Of a silo's own steps. The default depends on the strategy.
+                          adamBeta2:
+                            type: number
+                            minimum: 0.5
+                            description: How slowly Adam forgets its second moment, in a silo's own steps.
                           learningRate:
                             type: number
                             maximum: 10
@@ -2137,6 +2226,20 @@ spec:
                             maximum: 1000
                             description: Pooled scores of a class or magnification with fewer patients
                               are withheld from the coordinator.
+                      coordinatorSet:
+                        type: object
+                        description: Use the coordinator's own labelled images, which are at coordinatorData.
+                        properties:
+                          shareable:
+                            type: boolean
+                            description: The coordinator may give these images, with their labels, to
+                              every silo. Only for a strategy that uses unlabelled images.
+                          warmUpEpochs:
+                            type: integer
+                            minimum: 0
+                            maximum: 10000
+                            description: The aggregator trains the starting model on them for this long.
+                              By default 30, and 0 for closed-form and self-training.
                       privacy:
                         type: object
                         required:
@@ -2145,17 +2248,15 @@ spec:
                         properties:
                           epsilon:
                             type: number
+                            minimum: 0.1
                             maximum: 100
                             description: What the whole job may spend at each silo.
-                            minimum: 0
-                            exclusiveMinimum: true
                           delta:
                             type: number
+                            minimum: 1.0e-09
                             maximum: 0.01
                             description: The chance that the bound fails. Keep it well below one over
                               the number of patients.
-                            minimum: 0
-                            exclusiveMinimum: true
                           unit:
                             type: string
                             enum:
@@ -2163,6 +2264,19 @@ spec:
                             - image
                             description: 'What the noise hides: all of a patient''s images, or only any
                               one image.'
+                          clipNorm:
+                            type: number
+                            minimum: 0.001
+                            maximum: 1000
+                            description: 'The greatest length of one unit''s gradient. For fedsgd with
+                              train: head, it is in lengths of a typical image''s centred features.'
+                          steps:
+                            type: integer
+                            minimum: 1
+                            maximum: 1000
+                            description: Noisy gradients in a round. Each draws a unit with the chance
+                              training.localEpochs over this. By default 1 for fedsgd, and otherwise 10
+                              for each local epoch.
                       secureSum:
                         type: object
                         description: The encrypted sum's threshold and limits.
@@ -2322,6 +2436,38 @@ spec:
                                 maxLength: 253
                                 description: By default, the chart's storageClassName, or else the cluster's
                                   default. It has no effect once the volume exists.
+                      coordinatorData:
+                        type: object
+                        required:
+                        - claimName
+                        description: Where the images of coordinatorSet are. The aggregator mounts the
+                          volume. `fedctl simulate` takes them from --labelled or --coordinator-data instead.
+                        properties:
+                          claimName:
+                            type: string
+                            minLength: 1
+                            maxLength: 253
+                            description: The PersistentVolumeClaim that holds the images. It is mounted
+                              read-only.
+                          path:
+                            type: string
+                            maxLength: 1000
+                            description: A folder of images or a manifest, relative to the volume's root.
+                          columns:
+                            type: object
+                            maxProperties: 5
+                            description: The manifest's own header for any of path, label, patient, magnification
+                              and split.
+                            additionalProperties:
+                              type: string
+                              maxLength: 100
+                          labels:
+                            type: object
+                            description: The job's class for each of the data's label words. An empty
+                              class makes those images unlabelled.
+                            additionalProperties:
+                              type: string
+                              maxLength: 100
                       suspend:
                         type: boolean
                         description: Stop the aggregator and keep its progress. The job goes on when this

@@ -7,7 +7,7 @@ from pydantic import Field, field_validator, model_validator
 
 from fedsilo.spec.base import Name, Typed
 from fedsilo.spec.defaults import defaults_for
-from fedsilo.spec.privacy import Privacy
+from fedsilo.spec.privacy import Privacy, privacy_conflicts, with_private_defaults
 from fedsilo.spec.recipe import DEPENDS, Model, Strategy, Training
 from fedsilo.spec.semi_supervised import SEMI_SUPERVISED, CoordinatorSet
 
@@ -146,14 +146,14 @@ class Terms(Typed):
         """Fill in the defaults that depend on other fields, so that hospitals approve values."""
         if (self.strategy.name, self.model.train) == ("semi-supervised", "head"):
             self.__dict__["strategy"] = self.strategy.model_copy(update={"name": "self-training"})
-        for name, default in defaults_for(self).items():
+        for name, default in with_private_defaults(self, defaults_for(self)).items():
             given = getattr(self, name)
             if isinstance(given, Typed):
                 unset = {k: v for k, v in default.items() if k not in given.model_fields_set}
                 self.__dict__[name] = given.model_copy(update=unset)
             elif given is not None and name not in self.model_fields_set:
                 self.__dict__[name] = default
-        if conflicts := list(self._conflicts()):
+        if conflicts := [*self._conflicts(), *privacy_conflicts(self)]:
             raise ValueError(" ".join(conflicts))
         return self
 
