@@ -75,6 +75,19 @@ def report(job: JobArgument, settings: SettingsOption, output: OutputOption = Fo
 
 
 @app.command()
+def ledger(settings: SettingsOption, output: OutputOption = Format.TEXT) -> None:
+    """Show the jobs that have used each data set, and the epsilon that they add up to."""
+    from fedsilo_cli.ledger import ledger_pages, print_page
+
+    pages = ledger_pages(_read(settings))
+    if output is not Format.TEXT:
+        return print_data(pages, output)
+    for page in pages:
+        print_page(page)
+    return None
+
+
+@app.command()
 def doctor(settings: SettingsOption, output: OutputOption = Format.TEXT) -> None:
     """Check DNS, proxy, TLS, clock, certificate, data, weights, disk and GPU."""
     from fedsilo_agent.doctor import examine

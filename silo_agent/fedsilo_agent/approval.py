@@ -65,6 +65,7 @@ def _path(charter: Charter, settings: AgentSettings) -> Path:
 def _breaches(policy: Policy, charter: Charter, facts: DataFacts) -> list[str]:
     terms, threshold = charter.terms, charter.quorum.threshold
     model, fewest = terms.model.name, terms.evaluation.fewest_patients
+    strategy, epochs = terms.strategy, terms.training.local_epochs
     strangers = [
         member.name
         for member in charter.members.values()
@@ -74,6 +75,15 @@ def _breaches(policy: Policy, charter: Charter, facts: DataFacts) -> list[str]:
         f"the data set is {terms.dataset}": terms.dataset in policy.datasets,
         f"the model is {model}": not policy.models
         or {model, model.partition(".")[0]} & {*policy.models},
+        f"the strategy is {strategy.name}": not terms.rounds or strategy.name in policy.strategies,
+        "it starts with the closed form": not strategy.closed_form_start
+        or "closed-form" in policy.strategies,
+        f"a round has only {epochs:g} epochs": not terms.rounds
+        or epochs >= 1
+        or "fedsgd" in policy.strategies,
+        "it only scores a model": terms.rounds or policy.allow_scoring_only,
+        "the coordinator supplies images": policy.allow_supplied_images
+        or not charter.message.lent_digest,
         f"the fingerprints of {', '.join(strangers)} are not known": not strangers,
         f"the threshold is {threshold}": threshold >= policy.least_threshold,
         f"it shows scores of {fewest} patients": fewest >= Evaluation().fewest_patients,

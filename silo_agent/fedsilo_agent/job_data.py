@@ -7,6 +7,7 @@ from concurrent.futures import CancelledError
 from dataclasses import replace
 
 from fedsilo.data.check import check_data
+from fedsilo.data.errors import UnusableData
 from fedsilo.data.exclusion import read_exclusion
 from fedsilo.data.manifest import write_manifest
 from fedsilo.data.sample import Sample, Split
@@ -16,6 +17,7 @@ from fedsilo.digests import digest
 from fedsilo.errors import ReportableError
 from fedsilo.files import write_file
 from fedsilo.learning.share import counted_images, counted_kind
+from fedsilo.privacy.units import require_ids, split_independently
 from fedsilo.spec.settings import AgentSettings, Dataset
 from fedsilo.spec.terms import Terms
 from fedsilo_agent.folder import DataFacts, JobFolder
@@ -44,12 +46,17 @@ def read_samples(
     source = dataset if is_first else DataSource(path=folder.manifest)
     check = check_data(source, terms.classes, on_progress=check_stop)
     write_file(folder.problems, json.dumps(check.summary(), indent=1).encode(), durable=False)
+    if terms.privacy and check.refusal():
+        # The reason counts images.
+        raise UnusableData("The data is not usable. Run `fedctl data check` on it for the reason.")
     check.require_usable()
     samples = check.samples
     if dataset.exclude:
         samples = read_exclusion(dataset.exclude, dataset, terms.classes).apply(samples)
     if is_first and terms.evaluation.test_on_all:
         samples = [replace(sample, split=Split.TEST) for sample in samples]
+    elif is_first and terms.privacy:
+        samples = split_independently(samples, terms.evaluation)
     elif is_first:
         samples = split_patients(
             samples,
@@ -59,6 +66,8 @@ def read_samples(
         )
     if not counted_images(samples, terms):
         raise ReportableError(f"This silo has no {counted_kind(terms)} image.")
+    if terms.privacy:
+        require_ids(samples, terms.privacy.unit)
     if is_first:
         write_manifest(folder.manifest, samples)
     return samples

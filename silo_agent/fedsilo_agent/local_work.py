@@ -22,6 +22,8 @@ from fedsilo.metrics.counts import Counts
 from fedsilo.metrics.decision import Decision
 from fedsilo.metrics.evaluation import score_test
 from fedsilo.metrics.scores import compute_scores, main_scores
+from fedsilo.privacy.learner import PrivateLearner
+from fedsilo.privacy.strategies import private_strategy
 from fedsilo.secure_sum.charter import Charter
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.plan import Kind, Plan, Step
@@ -32,6 +34,7 @@ from fedsilo.strategies.registry import make_strategy
 from fedsilo.strategies.rounds import own_layers
 from fedsilo_agent import metrics
 from fedsilo_agent.folder import JobFolder
+from fedsilo_agent.spending import Account
 
 
 class LocalWork:
@@ -55,12 +58,17 @@ class LocalWork:
             self._start_decision = Decision()
             network = Network(terms, pretrained=find_weights(terms.model.name, settings.weights))
         self._network = network
-        self.strategy = make_strategy(terms, network)
+        self.strategy = (private_strategy if terms.privacy else make_strategy)(terms, network)
+        account = Account(settings, charter, samples)
         cache = settings.cache or settings.state / "features"
         lent = _approved_set(folder, charter, network) if charter.message.lent_digest else []
         # Each member answers for a part, so that a sum counts each lent image once.
         part = lent[charter.numbers[name] - 1 :: len(charter.members)]
-        self._learner = Learner(name, network, terms, [*samples, *part], cache, lent)
+        self._learner = (
+            PrivateLearner(name, network, terms, samples, cache, account.budget, account.pay)
+            if terms.privacy
+            else Learner(name, network, terms, [*samples, *part], cache, lent)
+        )
         start = network.trained() if Plan(terms, None).scores_start else {}
         self._holder = Holder(self.strategy, self._learner, start)
         for split, held in self._learner.samples.items():

@@ -11,6 +11,7 @@ from fedsilo.data.sample import Sample
 from fedsilo.files import replacing
 from fedsilo.learning import lending
 from fedsilo.monitoring import ERRORS
+from fedsilo.privacy.strategies import require_private
 from fedsilo.secure_sum.charter import Charter, enlist, job_digest, read_terms
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.strategies.registry import find_strategy
@@ -25,6 +26,7 @@ from fedsilo_agent.folder import DataFacts
 from fedsilo_agent.job_data import facts_of, offered_dataset, read_samples
 from fedsilo_agent.local_work import LocalWork
 from fedsilo_agent.seat import Seat
+from fedsilo_agent.spending import OverCap, require_within_cap
 from fedsilo_agent.steps import Steps
 
 log = logging.getLogger(__name__)
@@ -74,7 +76,7 @@ class Membership:
                 seat.voice.stand(
                     Standing.STATE_BLOCKED, faults.report(error, seat.folder.last_error)
                 )
-                if isinstance(cause, ProtocolViolation):
+                if isinstance(cause, ProtocolViolation | OverCap):
                     with suppress(OSError):
                         seat.audit("refused", reason=str(cause))
                 await backoff.wait()
@@ -93,10 +95,14 @@ class Membership:
         terms = read_terms(job)
         dataset = offered_dataset(seat.settings, terms)
         find_strategy(terms.strategy.name)
+        if terms.privacy:
+            require_private(terms.strategy.name)
+        if seat.settings.privacy:
+            await seat.compute(lambda _: require_within_cap(seat.settings, job, terms))
         excluded = _content(dataset.exclude)
         samples = await seat.compute(partial(read_samples, dataset, terms, seat.folder))
         facts = facts_of(seat.signer.name, samples, terms)
-        charter = await self._enlist(job, facts)
+        charter = await self._enlist(job, facts, is_private=terms.privacy is not None)
         if charter is None:
             return
         verdict = await self._await_verdict(charter, facts, Decision.REJECTED, Decision.PENDING)
@@ -123,7 +129,7 @@ class Membership:
             await asyncio.sleep(_DECISION_POLL_SECONDS)
         raise _StartAgain
 
-    async def _enlist(self, job: pb.Job, facts: DataFacts) -> Charter | None:
+    async def _enlist(self, job: pb.Job, facts: DataFacts, *, is_private: bool) -> Charter | None:
         """None if the job ends before it has a charter."""
         seat, board = self._seat, self._seat.board
         journal = seat.folder.read_journal()
@@ -136,14 +142,12 @@ class Membership:
             )
             seat.folder.write_facts(facts)
         if board.charter is None:
-            seat.audit(
-                "sent",
-                what="name, signing key and number of training images",
-                to="coordinator and members",
-            )
-            seat.voice.declare(
-                Posting(enlistment=enlist(job, seat.signer, facts.images, journal.id))
-            )
+            what, weight = "name, signing key and number of training images", facts.images
+            if is_private:
+                # Each silo then adds a sum and not a mean, so equal weights are the right ones.
+                what, weight = "name and signing key", 1
+            seat.audit("sent", what=what, to="coordinator and members")
+            seat.voice.declare(Posting(enlistment=enlist(job, seat.signer, weight, journal.id)))
             seat.voice.stand(Standing.STATE_PREPARING, "waiting for the other silos to enlist")
         await board.changes.until(lambda: board.charter or board.has_ended or None)
         if board.charter is None:

@@ -10,10 +10,11 @@ from fedsilo.errors import FedsiloError
 from fedsilo.spec.settings import AgentSettings
 from fedsilo_agent.approval import Decision, decide, verdict_on
 from fedsilo_agent.folder import DataFacts
-from jobs import make_charter, make_signers, make_terms
+from jobs import TINY, make_charter, make_signers, make_terms
 
 SIGNERS = make_signers(4)
 FACTS = DataFacts(silo=SIGNERS[0].name, images=100, patients=20, version="")
+SCORING = {"rounds": 0, "model": TINY | {"startFrom": "earlier"}}
 
 
 def settings_with(state, **approval):
@@ -50,6 +51,13 @@ def test_any_change_to_what_was_approved_voids_it(tmp_path):
         ({"leastPatients": 21}, {}, "20 training patients"),
         ({}, {"evaluation": {"fewestPatients": 1}}, "scores of 1 patients"),
         ({}, {"release": "everyRound"}, "every round"),
+        ({}, {"strategy": {"name": "fedsgd"}}, "strategy is fedsgd"),
+        ({"strategies": ["fedsgd"]}, {"strategy": {"name": "fedsgd"}}, None),
+        ({}, {"strategy": {"name": "lab.median"}}, "strategy is lab.median"),
+        ({}, {"strategy": {"closedFormStart": True}}, "starts with the closed form"),
+        ({}, {"training": {"localEpochs": 0.01}}, "only 0.01 epochs"),
+        ({}, SCORING, "only scores"),
+        ({"allowScoringOnly": True}, SCORING, None),
     ],
 )
 def test_a_standing_policy(tmp_path, policy, job, breach):

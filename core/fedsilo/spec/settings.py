@@ -4,11 +4,13 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, ValidationError
 
 from fedsilo.data.source import DataSource
 from fedsilo.spec.base import Name, Typed
 from fedsilo.spec.hours import TrainingHours
+from fedsilo.spec.privacy import PrivacyCap
+from fedsilo.spec.recipe import Strategy
 from fedsilo.spec.terms import Terms
 
 Address = Annotated[str, Field(pattern=r"^(\[[0-9a-fA-F:]+\]|[A-Za-z0-9.-]+):[0-9]{1,5}$")]
@@ -30,6 +32,14 @@ def _absolute(path: Path) -> Path:
     return path.expanduser()
 
 
+def _strategy(name: str) -> str:
+    try:
+        return Strategy(name=name).name
+    except ValidationError as error:
+        raise ValueError(error.errors()[0]["msg"]) from None
+
+
+StrategyName = Annotated[str, AfterValidator(_strategy)]
 Digest = Annotated[str, _whole("[0-9a-f]{64}", "digest, 64 characters,")]
 Fingerprint = Annotated[str, _whole("[0-9a-f]{4}(-[0-9a-f]{4}){7}", "fingerprint, 8 groups of 4,")]
 
@@ -79,6 +89,10 @@ class Policy(Typed):
     models: list[str] = Field(default=[])
     """The timm architectures allowed. Empty allows all."""
 
+    strategies: list[StrategyName] = Field(default=["fedavg", "fedprox", "fedadam"])
+    """Those allowed. The others sum more than a change to the model, or use unlabelled images.
+    closedFormStart needs closed-form here too, and rounds of less than an epoch need fedsgd."""
+
     least_threshold: int = Field(default=3, ge=3)
     """The fewest silos that a sum may have."""
 
@@ -90,6 +104,12 @@ class Policy(Typed):
 
     allow_supplied_start: bool = False
     """Also approve jobs whose starting model comes from the coordinator, who could craft it."""
+
+    allow_supplied_images: bool = False
+    """Also approve jobs that send the coordinator's labelled images here to be trained on."""
+
+    allow_scoring_only: bool = False
+    """Also approve jobs that train nothing, and score the coordinator's model on patients here."""
 
 
 class Approval(Typed):
@@ -124,6 +144,9 @@ class AgentSettings(Typed):
 
     approval: Approval = Approval()
     """Which jobs run without `fedctl agent approve`."""
+
+    privacy: PrivacyCap | None = None
+    """Take part only in jobs with differential privacy, up to this cap, whoever approves them."""
 
     training_hours: TrainingHours | None = None
     """When the silo may train. By default, always."""
