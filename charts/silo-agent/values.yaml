@@ -24,12 +24,22 @@ approval:
   #  datasets: [breakhis]
   #  peers: []                  # the fingerprints of the hospitals that may take part
   #  models: []                 # timm architectures; empty allows all
+  #  strategies: [fedavg, fedprox, fedadam]  # add closed-form, fedsgd or others to allow them
   #  leastThreshold: 3          # the fewest silos that a sum may have
   #  release: final             # or everyRound: the most that the coordinator may get
   #  leastPatients: 0           # the fewest training patients that this silo must have
   #  allowSuppliedStart: false  # also jobs whose starting model comes from the coordinator
+  #  allowSuppliedImages: false # also jobs that send the coordinator's labelled images here
+  #  allowScoringOnly: false    # also jobs that train nothing and only score a model
   # Approve whatever the coordinator offers. Only for a silo that is the coordinator's own.
   everyJob: false
+
+# Take part only in jobs with differential privacy, up to this cap, whoever approves them.
+privacy: {}
+#  maxEpsilon: 8    # for all jobs on one data set together
+#  delta: 1.0e-5
+#  unit: patient    # or image
+#  maxHeldOut: 0.3  # the greatest share of patients whose scores, without noise, a job may pool
 
 # When the agent may train. By default, always.
 trainingHours: {}

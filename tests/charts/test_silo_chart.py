@@ -34,9 +34,13 @@ EVERYTHING = {
             "release": "everyRound",
             "leastPatients": 20,
             "allowSuppliedStart": True,
+            "allowSuppliedImages": True,
+            "allowScoringOnly": True,
+            "strategies": ["fedsgd"],
         },
         "everyJob": True,
     },
+    "privacy": {"maxEpsilon": 8, "delta": 1e-6, "unit": "image", "maxHeldOut": 0},
     "trainingHours": {
         "start": "19:00",
         "end": "06:30",

@@ -99,6 +99,7 @@ read-{{ sha256sum . | trunc 10 }}
   "datasets" $datasets
   "weights" $weights
   "approval" $approval
+  "privacy" .Values.privacy
   "hub" .Values.hub
   "threads" .Values.threads
   "trainingHours" .Values.trainingHours
