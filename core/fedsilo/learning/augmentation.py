@@ -34,9 +34,12 @@ def augment(images: Tensor, kinds: Collection[Augmentation]) -> Tensor:
 
 
 def _flips(images: Tensor) -> Tensor:
-    for changed in (lambda x: x.flip(2), lambda x: x.flip(3), lambda x: x.transpose(2, 3)):
-        images = torch.where(_around(0, 1, images) > 0, changed(images), images)
-    return images
+    def perhaps(changed: Tensor, images: Tensor) -> Tensor:
+        return torch.where(_around(0, 1, images) > 0, changed, images)
+
+    for axis in (2, 3):
+        images = perhaps(images.flip(axis), images)
+    return perhaps(images.transpose(2, 3), images)
 
 
 def _shift(images: Tensor) -> Tensor:

@@ -44,7 +44,7 @@ class Fit:
         self.right = self.right + (outputs.argmax(1) == labels).sum()
 
     def means(self) -> NDArray[np.float64]:
-        return np.array([float(self.loss), float(self.right)]) / max(1, self.images)
+        return np.array([float(total) / max(1, self.images) for total in (self.loss, self.right)])
 
 
 class Learner:

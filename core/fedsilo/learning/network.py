@@ -158,6 +158,7 @@ def model_config(terms: Terms) -> dict[str, Any]:
 
 
 def _create(terms: Terms, config: dict[str, Any], pretrained: Path | None) -> nn.Module:
+    dropout: dict[str, Any] = {"drop_rate": terms.model.dropout} if terms.model.dropout else {}
     try:
         model: nn.Module = timm.create_model(
             terms.model.name,
@@ -165,7 +166,7 @@ def _create(terms: Terms, config: dict[str, Any], pretrained: Path | None) -> nn
             pretrained_cfg_overlay={"file": str(pretrained), "custom_load": False},
             num_classes=config["num_classes"],
             **config["model_args"],
-            **({"drop_rate": terms.model.dropout} if terms.model.dropout else {}),
+            **dropout,
         )
     except Exception as error:
         raise ReportableError(

@@ -49,7 +49,7 @@ def suits_bfloat16(network: Network) -> bool:
 def has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu._is_avx512_bf16_supported())
 
 
 def relative_gap(found: Tensor, expected: Tensor) -> float:
