@@ -132,7 +132,7 @@ image:
 imagePullSecrets: []
 
 gpu:
-  # The agent uses one at most.
+  # With several, each takes a share of every batch.
   count: 0
   resource: nvidia.com/gpu
   # For clusters where GPU pods need a runtime class, such as nvidia.

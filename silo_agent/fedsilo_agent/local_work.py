@@ -34,6 +34,7 @@ from fedsilo.strategies.registry import make_strategy
 from fedsilo.strategies.rounds import own_layers
 from fedsilo_agent import metrics
 from fedsilo_agent.folder import JobFolder
+from fedsilo_agent.ranks import share_batches
 from fedsilo_agent.spending import Account
 
 
@@ -69,6 +70,7 @@ class LocalWork:
             if terms.privacy
             else Learner(name, network, terms, [*samples, *part], cache, lent)
         )
+        share_batches(self._learner)
         start = network.trained() if Plan(terms, None).scores_start else {}
         self._holder = Holder(self.strategy, self._learner, start)
         for split, held in self._learner.samples.items():

@@ -50,6 +50,7 @@ EVERYTHING = {
     "weights": {"existingClaim": "pathology", "path": "timm", "download": False},
     "cache": {"existingClaim": "scratch"},
     "threads": 3,
+    "gpu": {"count": 2},
     "keepModel": False,
     "metrics": {"enabled": True},
 }

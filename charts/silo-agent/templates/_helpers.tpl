@@ -102,6 +102,7 @@ read-{{ sha256sum . | trunc 10 }}
   "privacy" .Values.privacy
   "hub" .Values.hub
   "threads" .Values.threads
+  "ranks" (and (gt (int .Values.gpu.count) 1) .Values.gpu.count)
   "trainingHours" .Values.trainingHours
   "invitation" (and (include "silo.invitationSecret" .) "/etc/fedsilo/invitation/invitation")
   "cache" (and .Values.cache.existingClaim "/var/cache/fedsilo")

@@ -160,6 +160,9 @@ class AgentSettings(Typed):
     threads: int | None = Field(default=None, ge=1)
     """CPU threads for training. By default, one for each core."""
 
+    ranks: int = Field(default=1, ge=1, le=64)
+    """Train on so many of this machine's GPUs, with a process for each, under torchrun."""
+
     keep_model: bool = True
     """Keep each job's final model, and a report on this silo's patients, in the state folder."""
 
