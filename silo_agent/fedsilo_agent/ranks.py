@@ -120,8 +120,8 @@ def lead() -> None:
 
 
 def share_batches(learner: Learner) -> None:
-    """A last layer alone is trained faster than its batches could be sent."""
-    if _group and not learner.network.is_frozen:
+    """A last layer's batches, and a private job's of one patient each, are too small to share."""
+    if _group and not learner.network.is_frozen and not learner.terms.privacy:
         learner.backprop = _SharedBackprop(_group, learner.network, learner.terms)
 
 

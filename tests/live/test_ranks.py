@@ -96,6 +96,15 @@ def test_no_gradient_is_lost_and_nothing_hangs(tmp_path, two_ranks, twins, fault
     assert len(two_ranks()) == {"stop": 5, "fail": 4, "die": 1}[fault]
 
 
+@pytest.mark.parametrize("job", [{"model": TINY | {"train": "head"}}, {"privacy": {"epsilon": 3}}])
+def test_some_jobs_stay_at_rank_0(tmp_path, monkeypatch, job):
+    monkeypatch.setattr(ranks, "_group", object())
+    learner = Learner("a", Network(terms := make_terms(**job)), terms, [], tmp_path)
+    before = learner.backprop
+    ranks.share_batches(learner)
+    assert learner.backprop is before
+
+
 def test_an_agent_starts_its_ranks_on_loopback_and_ends_if_one_dies(federation):
     job = {"model": FROZEN, "rounds": 1, "training": TRAINING}
     live = federation(silos=3, job=job).start_coordinator()
