@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from fedsilo.metrics.scores import main_scores
+from fedsilo.secure_sum.charter import Member
 from fedsilo.secure_sum.plan import TRAINING_FIT, Kind
 from fedsilo.secure_sum.tally import Stage
 from fedsilo.spec.progress import Phase, Progress, QuorumFigures, SiloProgress, SiloState
@@ -69,8 +70,13 @@ def _silo(conductor: Conductor, name: str) -> SiloProgress:
         state=state,
         message=message,
         fingerprint=member and member.fingerprint,
-        images=member and member.weight,
+        images=member and _images(conductor, member),
     )
+
+
+def _images(conductor: Conductor, member: Member) -> int | None:
+    """With privacy a silo keeps its size to itself, and its weight is 1."""
+    return None if conductor.terms.privacy else member.weight
 
 
 def _situation(
@@ -136,8 +142,8 @@ def result(conductor: Conductor) -> dict[str, Any]:
         "values": sum(field.size for field in summed if field != TRAINING_FIT),
         "quorum": charter.quorum.summary(),
         "silos": [
-            {"name": member.name, "images": member.weight, "fingerprint": member.fingerprint}
-            for member in charter.members.values()
+            {"name": m.name, "images": _images(conductor, m), "fingerprint": m.fingerprint}
+            for m in charter.members.values()
         ],
         "classCounts": dict(zip(conductor.terms.classes, census.images["train"], strict=True)),
         "modelRound": record.model_round,

@@ -49,7 +49,14 @@ def model_card(result: Mapping[str, Any], config: Mapping[str, Any]) -> str:
     }
     if result["endedEarly"]:
         facts["Ended early"] = result["endedEarly"]
-    silos = ([silo["name"], silo["images"], silo["fingerprint"]] for silo in result["silos"])
+    counted = "Images"
+    if privacy := spec.get("privacy"):
+        counted = f"{privacy['unit'].title()}s, with noise"
+        facts["Differential privacy"] = (
+            f"epsilon {privacy['epsilon']:g}, delta {privacy['delta']:g}, for each training "
+            f"{privacy['unit']} at each silo. Held-out patients are not covered."
+        )
+    silos = ([s["name"], s["images"] or "not told", s["fingerprint"]] for s in result["silos"])
     return "\n\n".join(
         [
             f"# {_plain(result['job'])}",
@@ -57,7 +64,7 @@ def model_card(result: Mapping[str, Any], config: Mapping[str, Any]) -> str:
             _table(["Property", "Value"], facts.items()),
             "## Training data",
             _table(["Silo", "Images", "Fingerprint"], silos),
-            _table(["Class", "Images"], result["classCounts"].items()),
+            _table(["Class", counted], result["classCounts"].items()),
             "## Test scores",
             *_scores(result["scores"].get("federated") or {}),
             _LIMITS,
