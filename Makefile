@@ -11,7 +11,7 @@ OUT ?= runs/$(if $(DATA),$(basename $(notdir $(abspath $(DATA)))),demo)
 
 IMAGE ?= fedsilo:$(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 
-.PHONY: install demo test test-cluster image e2e generate lint format proto pins bench-operator bench-sum bench-chaos bench-recipe
+.PHONY: install demo test test-peers test-cluster image e2e generate lint format proto pins bench-operator bench-sum bench-chaos bench-recipe
 
 install: $(READY)
 
@@ -28,6 +28,10 @@ runs/synthetic/manifest.csv: | $(READY)
 
 test: $(READY)
 	$(BIN)/pytest
+
+# With programs that users bring: MLServer, and Spark, which needs Java 17 or newer.
+test-peers: $(READY) .peers/mlserver/.ready
+	FEDSILO_TEST_MLSERVER=$(abspath .peers/mlserver/bin/mlserver) $(BIN)/pytest tests/serving/peers
 
 # Against the current kubeconfig, in namespaces of its own. Needs helm, kubectl and minio.
 test-cluster: $(READY)
@@ -64,8 +68,10 @@ pins:
 	  $(BIN)/pip freeze --exclude-editable | grep -viE '^(nvidia-|cuda-|triton)'; } > constraints.txt
 
 .peers/nvflare/.ready: benchmarks/nvflare-requirements.txt
-	$(PYTHON) -m venv .peers/nvflare
-	.peers/nvflare/bin/pip install --quiet --requirement $<
+.peers/mlserver/.ready: tests/serving/peers/requirements.txt
+.peers/nvflare/.ready .peers/mlserver/.ready:
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
 bench-sum: $(READY) .peers/nvflare/.ready

@@ -56,7 +56,7 @@ def methods(paper: Experiment, scale: str) -> Table:
             **({"training": {"localEpochs": epochs}} if scale == "cpu" else {}),
         )
 
-    imfed = baseline("imfed-semi", 2, *WITH_SERVER)
+    imfed = baseline("imfed-semi", 2, *WITH_SERVER).but(secureSum={"allowFewSilos": True})
     return {
         "FedAvg, labelled only": baseline("fedavg", 7),
         "FedIRM": baseline("fedirm", 1, *WITH_SERVER),

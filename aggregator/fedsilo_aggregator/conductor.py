@@ -195,7 +195,7 @@ class Conductor:
         except ReportableError as error:
             return self.fail(str(error))
         if objection := charter.objection(charter.members):
-            return self.fail(f"{objection}. Add silos, or use fewer of its images.")
+            return self.fail(f"{objection}. Add silos, or change which images they offer.")
         self.charter = charter
         self.record.charter = message.SerializeToString()
         self.unsaved = True

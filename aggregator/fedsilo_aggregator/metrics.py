@@ -1,7 +1,7 @@
 """The aggregator's Prometheus metrics. They hold only what the coordinator may see anyway."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from prometheus_client import Counter
 from prometheus_client.core import GaugeMetricFamily, Metric
@@ -34,7 +34,7 @@ class JobState(Collector):
         last = self._conductor.record.rounds[-1:]
 
         def gauge(
-            name: str, text: str, rows: list[tuple[float, *tuple[str, ...]]], *labels: str
+            name: str, text: str, rows: Sequence[tuple[float, *tuple[str, ...]]], *labels: str
         ) -> Metric:
             family = GaugeMetricFamily(f"fedsilo_job_{name}", text, labels=["fedjob", *labels])
             for value, *names in rows:

@@ -2,6 +2,7 @@
 
 from fedsilo.secure_sum.charter import Charter
 from fedsilo.spec.privacy import centres_features
+from fedsilo.spec.quorum import FEWEST_PRIVATE
 from fedsilo.spec.terms import Terms
 from fedsilo_agent.folder import DataFacts
 
@@ -40,6 +41,7 @@ def statement(charter: Charter, facts: DataFacts) -> dict[str, str]:
         "Members": "\n".join(
             f"{member.fingerprint}  {member.name}{' (this silo)' * (member.name == facts.silo)}"
             + ("" if terms.privacy else f", {member.weight:,} images")
+            + (f", {' and '.join(member.kinds)}" if member.kinds else "")
             for member in charter.members.values()
         ),
         "Protection": f"{charter.quorum} Silos that the coordinator runs count among those.",
@@ -50,7 +52,7 @@ def statement(charter: Charter, facts: DataFacts) -> dict[str, str]:
         "Leaves encrypted": f"{'; '.join(_summed(terms))}; counts of held-out patients and their "
         "images by class, answer and probability. Only their sums over the contributing silos are "
         "opened.",
-        "Members get": " ".join(_members_get(terms, facts)),
+        "Members get": " ".join(_members_get(charter, facts)),
         "Coordinator gets": f"{_coordinator_gets(terms)}, and {models}. A class or magnification "
         f"with fewer than {terms.evaluation.fewest_patients} patients in all gets no scores of "
         "its own.",
@@ -127,7 +129,8 @@ def _summed(terms: Terms) -> list[str]:
     return ["Images per class", *first, summed, *statistics * (not keeps_statistics)]
 
 
-def _members_get(terms: Terms, facts: DataFacts) -> list[str]:
+def _members_get(charter: Charter, facts: DataFacts) -> list[str]:
+    terms = charter.terms
     if not terms.rounds:
         return ["Every sum, and the model that is scored."]
     said, epochs = ["Every sum, and so the model after every round."], terms.training.local_epochs
@@ -146,9 +149,14 @@ def _members_get(terms: Terms, facts: DataFacts) -> list[str]:
             "epoch's change does."
         )
     if terms.uses_unlabelled:
+        said.append("If few silos have labels, the pooled counts per class are nearly their own.")
+    if kinds := charter.members[facts.silo].kinds:
+        fewest = (
+            "this one alone" if terms.secure_sum.allow_few_silos else f"as few as {FEWEST_PRIVATE}"
+        )
         said.append(
-            "Silos without labels add nothing to a sum over labelled images, so such a sum may "
-            "rest on fewer silos than the threshold, or on this one alone."
+            f"A sum over {' or '.join(kinds)} images rests only on the silos that have them, "
+            f"which may be {fewest}."
         )
     return said
 

@@ -86,6 +86,8 @@ def _breaches(policy: Policy, charter: Charter, facts: DataFacts) -> list[str]:
         or not charter.message.lent_digest,
         f"the fingerprints of {', '.join(strangers)} are not known": not strangers,
         f"the threshold is {threshold}": threshold >= policy.least_threshold,
+        "one or two silos may make up a sum": not terms.secure_sum.allow_few_silos
+        or not any(member.kinds for member in charter.members.values()),
         f"it shows scores of {fewest} patients": fewest >= Evaluation().fewest_patients,
         "it releases every round's model": terms.release in ("final", policy.release),
         f"this silo has {facts.patients} training patients": facts.patients

@@ -10,6 +10,7 @@ from pathlib import Path
 from fedsilo.data.sample import Sample
 from fedsilo.files import replacing
 from fedsilo.learning import lending
+from fedsilo.learning.share import kinds_summed_apart
 from fedsilo.monitoring import ERRORS
 from fedsilo.privacy.strategies import require_private
 from fedsilo.secure_sum.charter import Charter, enlist, job_digest, read_terms
@@ -102,7 +103,9 @@ class Membership:
         excluded = _content(dataset.exclude)
         samples = await seat.compute(partial(read_samples, dataset, terms, seat.folder))
         facts = facts_of(seat.signer.name, samples, terms)
-        charter = await self._enlist(job, facts, is_private=terms.privacy is not None)
+        charter = await self._enlist(
+            job, facts, kinds_summed_apart(samples, terms), is_private=terms.privacy is not None
+        )
         if charter is None:
             return
         verdict = await self._await_verdict(charter, facts, Decision.REJECTED, Decision.PENDING)
@@ -129,7 +132,9 @@ class Membership:
             await asyncio.sleep(_DECISION_POLL_SECONDS)
         raise _StartAgain
 
-    async def _enlist(self, job: pb.Job, facts: DataFacts, *, is_private: bool) -> Charter | None:
+    async def _enlist(
+        self, job: pb.Job, facts: DataFacts, kinds: frozenset[str], *, is_private: bool
+    ) -> Charter | None:
         """None if the job ends before it has a charter."""
         seat, board = self._seat, self._seat.board
         journal = seat.folder.read_journal()
@@ -146,8 +151,11 @@ class Membership:
             if is_private:
                 # Each silo then adds a sum and not a mean, so equal weights are the right ones.
                 what, weight = "name and signing key", 1
+            what += ", and whether it has labelled and unlabelled ones" * bool(kinds)
             seat.audit("sent", what=what, to="coordinator and members")
-            seat.voice.declare(Posting(enlistment=enlist(job, seat.signer, weight, journal.id)))
+            seat.voice.declare(
+                Posting(enlistment=enlist(job, seat.signer, weight, journal.id, kinds))
+            )
             seat.voice.stand(Standing.STATE_PREPARING, "waiting for the other silos to enlist")
         await board.changes.until(lambda: board.charter or board.has_ended or None)
         if board.charter is None:

@@ -31,7 +31,7 @@ def test_every_built_in_strategy_says_what_it_sums(name):
         ({"model": HEAD, "rounds": None}, "that image's own", "epoch"),
         ({"strategy": {"closedFormStart": True}}, "in the first round, each class's", "noise"),
         ({"strategy": {"name": "fedsgd"}}, "rests on about 200 images", "change to the model"),
-        ({"strategy": {"name": "semi-supervised"}}, "on this one alone", "noise"),
+        ({"strategy": {"name": "semi-supervised"}}, "are nearly their own", "noise"),
         ({"strategy": {"name": "lab.median"}}, "whatever lab.median", "change to the model"),
         ({"model": TINY | {"startFrom": "a"}, "rounds": 0}, "nothing is trained", "loss"),
         ({"privacy": {"epsilon": 3}}, "temperature and threshold", "107 images"),

@@ -59,7 +59,11 @@ def test_hidden_labels_cannot_affect_training(tmp_path, slides):
 
 def test_labels_may_stay_at_one_silo_while_the_others_have_none(tmp_path, slides):
     options = "--labelled", 0.3, "--silos", 3, "--labelled-silos", 1
-    result = run(tmp_path / "run", slides, *options, model=HEAD, strategy=SEMI)
+    # Its peers would see that silo's own sums, so the job must say so outright.
+    with pytest.raises(FedsiloError, match="fewer than 3 contributors have labelled images"):
+        run(tmp_path / "refused", slides, *options, model=HEAD, strategy=SEMI)
+    outright = {"secureSum": {"allowFewSilos": True}}
+    result = run(tmp_path / "run", slides, *options, model=HEAD, strategy=SEMI, **outright)
     work = tmp_path / "run/out/work"
     taught = [
         sum(s.split is Split.TRAIN and bool(s.label) for s in samples_of(path))

@@ -2,14 +2,14 @@ import pytest
 
 from fedsilo.secure_sum import envelope
 from fedsilo.secure_sum.attempt import Attempt
-from fedsilo.secure_sum.charter import Charter, enlist
+from fedsilo.secure_sum.charter import Charter, enlist, offer
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.journal import Journal
 from fedsilo.secure_sum.participant import Participant
 from fedsilo.secure_sum.tally import Stage
 from fedsilo.spec.base import SpecError
 from fedsilo.v1 import secure_sum_pb2 as pb
-from jobs import make_charter, make_signers
+from jobs import make_charter, make_signers, make_terms
 from secure_sum.table import LAYOUT, Table, make_values
 
 SIGNERS = make_signers(7)
@@ -229,3 +229,14 @@ def test_a_charter_that_was_tampered_with():
     # These are valid charters, and not the one that was approved.
     assert tampered(lambda m: m.enlistments.pop()).digest != CHARTER.digest
     assert tampered(lambda m: setattr(m, "start_digest", b"x")).digest != CHARTER.digest
+
+
+def test_contributors_must_include_three_silos_with_labels_where_those_are_summed_apart():
+    signers = make_signers(7)
+    job = offer("job-1", "study", make_terms())
+    kinds = [["labelled", "unlabelled"]] * 3 + [["unlabelled"]] * 4
+    enlisted = [enlist(job, s, 10, "", held) for s, held in zip(signers, kinds, strict=True)]
+    charter = Charter(pb.Charter(job=job, enlistments=enlisted))
+    names = list(charter.members)
+    assert charter.objection(names[:5]) is None
+    assert "fewer than 3 contributors have labelled images" in charter.objection(names[1:])

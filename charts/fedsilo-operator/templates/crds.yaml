@@ -572,7 +572,9 @@ spec:
                       fewer colluders.'
                   allowFewSilos:
                     type: boolean
-                    description: Allow a job of one or two silos, whose sums hide little or nothing.
+                    description: Allow a job of one or two silos, whose sums hide little or nothing. Likewise
+                      for a strategy that sums labelled or unlabelled images apart, when only one or two
+                      silos have them.
                     default: false
                   updateBound:
                     type: number
@@ -2291,6 +2293,8 @@ spec:
                           allowFewSilos:
                             type: boolean
                             description: Allow a job of one or two silos, whose sums hide little or nothing.
+                              Likewise for a strategy that sums labelled or unlabelled images apart, when
+                              only one or two silos have them.
                           updateBound:
                             type: number
                             minimum: 0.0009765625

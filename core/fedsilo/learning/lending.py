@@ -44,7 +44,7 @@ def pack(samples: Sequence[Sample], config: Mapping[str, Any], path: Path) -> No
         image = decode_image(Path(sample.path).read_bytes())
         if published["crop_mode"] == "squash":
             image = image.resize((side, side), filtering)
-        pixels[row] = ImageOps.fit(image, (side, side), filtering)
+        pixels[row] = np.asarray(ImageOps.fit(image, (side, side), filtering))
     labels = np.array([config["label_names"].index(sample.label) for sample in ordered], np.int64)
     write_file(path, serialise({"pixels": pixels, "labels": labels}, _FORMAT))
 

@@ -21,8 +21,8 @@ def seed_of(*parts: str | int) -> int:
 def draw_rates(class_counts: Sequence[int], training: Training) -> NDArray[np.float64]:
     """How often an epoch draws an image of each class. Over all images, the mean is 1."""
     counts = np.maximum(class_counts, 1)
-    rates: NDArray[np.float64] = counts ** -float(training.oversampling)
-    return rates * counts.sum() / (rates * counts).sum()
+    rates = counts ** -float(training.oversampling)
+    return np.asarray(rates * counts.sum() / (rates * counts).sum())
 
 
 def log_prior(

@@ -1,4 +1,4 @@
-"""The images whose number is a silo's weight in a job."""
+"""What a silo declares of its images when it enlists."""
 
 from collections.abc import Sequence
 
@@ -16,3 +16,14 @@ def counted_kind(terms: Terms) -> str:
     if not terms.rounds:
         return "labelled test"
     return "training" if terms.uses_unlabelled else "labelled training"
+
+
+def kinds_summed_apart(samples: Sequence[Sample], terms: Terms) -> frozenset[str]:
+    """Of labelled and unlabelled: those that this silo has, and that some sum has alone."""
+    apart: set[str] = set()
+    if terms.strategy.name in ("self-training", "imfed-semi"):
+        apart = {"labelled", "unlabelled"}
+    elif terms.uses_unlabelled and terms.strategy.closed_form_start:
+        apart = {"labelled"}
+    held = {"labelled" if s.label else "unlabelled" for s in samples if s.split is Split.TRAIN}
+    return frozenset(apart & held if terms.rounds else ())

@@ -1,6 +1,7 @@
 """What a hospital approves: the terms, the members with their keys and weights, the threshold."""
 
 import json
+from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import TypeVar
@@ -12,7 +13,7 @@ from fedsilo.identity.fingerprint import fingerprint
 from fedsilo.secure_sum import envelope
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.spec.base import SpecError, is_name
-from fedsilo.spec.quorum import Quorum
+from fedsilo.spec.quorum import FEWEST_PRIVATE, Quorum
 from fedsilo.spec.stored_terms import dump_terms, load_terms
 from fedsilo.spec.terms import Terms
 from fedsilo.v1 import secure_sum_pb2 as pb
@@ -53,8 +54,20 @@ def read_terms(job: pb.Job) -> Terms:
         raise ProtocolViolation("the job's terms are not JSON") from None
 
 
-def enlist(job: pb.Job, signer: envelope.Signer, weight: int, journal: str = "") -> pb.Signed:
-    claim = pb.Enlistment(signing_key=signer.public_key, weight=weight, journal=journal)
+def enlist(
+    job: pb.Job,
+    signer: envelope.Signer,
+    weight: int,
+    journal: str = "",
+    kinds: Collection[str] = (),
+) -> pb.Signed:
+    claim = pb.Enlistment(
+        signing_key=signer.public_key,
+        weight=weight,
+        journal=journal,
+        adds_labelled="labelled" in kinds,
+        adds_unlabelled="unlabelled" in kinds,
+    )
     return signer.sign(job_digest(job), pb.Signed.KIND_ENLISTMENT, claim.SerializeToString())
 
 
@@ -64,6 +77,8 @@ class Member:
     signing_key: bytes
     weight: int
     journal: str
+    kinds: tuple[str, ...]
+    """The kinds of image that it has, of those that the job sums apart."""
 
     @classmethod
     def enlisted(cls, job: pb.Job, enlistment: pb.Signed) -> "Member":
@@ -73,7 +88,8 @@ class Member:
         envelope.verify(enlistment, claim.signing_key, job_digest(job), pb.Signed.KIND_ENLISTMENT)
         if not 1 <= claim.weight <= MOST_IMAGES:
             raise ProtocolViolation(f"{enlistment.sender} claims {claim.weight} training images")
-        return cls(enlistment.sender, claim.signing_key, claim.weight, claim.journal)
+        kinds = ("labelled",) * claim.adds_labelled + ("unlabelled",) * claim.adds_unlabelled
+        return cls(enlistment.sender, claim.signing_key, claim.weight, claim.journal, kinds)
 
     @property
     def fingerprint(self) -> str:
@@ -102,7 +118,7 @@ class Charter:
             job_digest(self.job),
             message.start_digest,
             self.quorum.threshold,
-            *(digest(m.name, m.signing_key, m.weight, m.journal) for m in members),
+            *(digest(m.name, m.signing_key, m.weight, m.journal, *m.kinds) for m in members),
             *([message.lent_digest] if message.lent_digest else []),
         )
 
@@ -123,7 +139,18 @@ class Charter:
                 f"{heaviest} has over {MOST_WEIGHT_PERCENT}% of the contributors' images, "
                 "so the sum would not hide its update"
             )
+        thin = self.thinly_held(contributors)
+        if thin and not self.terms.secure_sum.allow_few_silos:
+            return (
+                f"fewer than {FEWEST_PRIVATE} contributors have {thin[0]} images, so a sum over "
+                "those would not hide them (secureSum.allowFewSilos accepts that)"
+            )
         return None
+
+    def thinly_held(self, contributors: Iterable[str]) -> list[str]:
+        """The kinds of image whose sum would rest on too few of these members."""
+        holders = Counter(kind for name in contributors for kind in self.members[name].kinds)
+        return sorted(kind for kind, silos in holders.items() if silos < FEWEST_PRIVATE)
 
     def verify(
         self, message: pb.Signed, context: bytes, kind: pb.Signed.Kind, receiver: str = ""

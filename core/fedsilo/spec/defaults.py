@@ -24,13 +24,17 @@ def defaults_for(terms: "Terms") -> Defaults:
         case "semi-supervised":
             # The balancing head and alignment see to the classes.
             training |= {"oversampling": 0, "learning_rate": 2e-4}
+        case "fedsgd" if is_frozen:
+            rounds, every = 100, 20
+            training |= {"schedule": "cosine", "learning_rate": 0.01}
         case "fedsgd":
             rounds, every = 200, 20
-            training |= {"local_epochs": 0.04, "schedule": "cosine", "learning_rate": 0.01}
-            if not is_frozen:
-                training |= {"learning_rate": 4e-4, "last_layer_factor": 10, "weight_decay": 0.05}
-        case "fedadam" | "scaffold":
+            training |= {"local_epochs": 0.04, "schedule": "cosine", "learning_rate": 4e-4}
+            training |= {"last_layer_factor": 10, "weight_decay": 0.05}
+        case "fedadam":
             training |= {"optimiser": "sgd", "learning_rate": 0.01}
+        case "scaffold":
+            training |= {"optimiser": "sgd", "learning_rate": 0.1 if is_frozen else 0.01}
     if is_private or not terms.training.class_balance:
         training["oversampling"] = 0
     is_pretrained = model.weights != "random" or model.start_from is not None

@@ -69,7 +69,8 @@ class SecureSum(Typed):
     By default floor(2N/3) + 1. A lower one survives more drop-outs and fewer colluders."""
 
     allow_few_silos: bool = False
-    """Allow a job of one or two silos, whose sums hide little or nothing."""
+    """Allow a job of one or two silos, whose sums hide little or nothing. Likewise for a
+    strategy that sums labelled or unlabelled images apart, when only one or two silos have them."""
 
     update_bound: float = Field(default=16, ge=2**-10, le=2**20)
     """The most that a weight may change in one round. A silo that exceeds it sits the round out.

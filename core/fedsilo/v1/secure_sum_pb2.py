@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x66\x65\x64silo/v1/secure_sum.proto\x12\nfedsilo.v1\"\x9c\x02\n\x06Signed\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.fedsilo.v1.Signed.Kind\x12\x0e\n\x06sender\x18\x02 \x01(\t\x12\x10\n\x08receiver\x18\x03 \x01(\t\x12\x0f\n\x07payload\x18\x04 \x01(\x0c\x12\x11\n\tsignature\x18\x05 \x01(\x0c\"\xa4\x01\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x13\n\x0fKIND_ENLISTMENT\x10\x01\x12\x14\n\x10KIND_SEALING_KEY\x10\x02\x12\x0e\n\nKIND_SHARE\x10\x03\x12\r\n\tKIND_VOTE\x10\x04\x12\x0f\n\x0bKIND_UNLOCK\x10\x05\x12\x10\n\x0cKIND_OUTCOME\x10\x06\x12\x19\n\x15KIND_SNAPSHOT_REQUEST\x10\x07\"/\n\nSignedList\x12!\n\x05items\x18\x01 \x03(\x0b\x32\x12.fedsilo.v1.Signed\"/\n\x03Job\x12\x0b\n\x03uid\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05terms\x18\x03 \x01(\x0c\"B\n\nEnlistment\x12\x13\n\x0bsigning_key\x18\x01 \x01(\x0c\x12\x0e\n\x06weight\x18\x02 \x01(\x04\x12\x0f\n\x07journal\x18\x03 \x01(\t\"{\n\x07\x43harter\x12\x1c\n\x03job\x18\x01 \x01(\x0b\x32\x0f.fedsilo.v1.Job\x12\'\n\x0b\x65nlistments\x18\x02 \x03(\x0b\x32\x12.fedsilo.v1.Signed\x12\x14\n\x0cstart_digest\x18\x03 \x01(\x0c\x12\x13\n\x0blent_digest\x18\x04 \x01(\x0c\"p\n\x07Outcome\x12\x0c\n\x04step\x18\x01 \x01(\r\x12\x19\n\x11\x63heckpoint_digest\x18\x02 \x01(\x0c\x12\x14\n\x0cmodel_digest\x18\x03 \x01(\x0c\x12\x14\n\x0c\x63ontributors\x18\x04 \x03(\t\x12\x10\n\x08\x66indings\x18\x05 \x01(\x0c\"\x8e\x01\n\x0b\x43\x65rtificate\x12\x0f\n\x07outcome\x18\x01 \x01(\x0c\x12;\n\nsignatures\x18\x02 \x03(\x0b\x32\'.fedsilo.v1.Certificate.SignaturesEntry\x1a\x31\n\x0fSignaturesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"(\n\x07Opening\x12\x0c\n\x04step\x18\x01 \x01(\r\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\r\"D\n\x08Proposal\x12\x14\n\x0c\x63ontributors\x18\x01 \x03(\t\x12\"\n\x06shares\x18\x02 \x03(\x0b\x32\x12.fedsilo.v1.Signed\"A\n\x0fSnapshotRequest\x12\x19\n\x11\x63heckpoint_digest\x18\x01 \x01(\x0c\x12\x13\n\x0bsealing_key\x18\x02 \x01(\x0c\"\xbf\x01\n\rAttemptNotice\x12(\n\x06roster\x18\x01 \x01(\x0b\x32\x16.fedsilo.v1.SignedListH\x00\x12(\n\x08proposal\x18\x02 \x01(\x0b\x32\x14.fedsilo.v1.ProposalH\x00\x12\'\n\x05votes\x18\x03 \x01(\x0b\x32\x16.fedsilo.v1.SignedListH\x00\x12)\n\x07unlocks\x18\x04 \x01(\x0b\x32\x16.fedsilo.v1.SignedListH\x00\x42\x06\n\x04\x62ody\"\xb5\x02\n\x0e\x41ttemptPosting\x12\x0f\n\x07\x61ttempt\x18\x01 \x01(\r\x12)\n\x0bsealing_key\x18\x02 \x01(\x0b\x32\x12.fedsilo.v1.SignedH\x00\x12\x30\n\x0c\x63ontribution\x18\x03 \x01(\x0b\x32\x18.fedsilo.v1.ContributionH\x00\x12\"\n\x04vote\x18\x04 \x01(\x0b\x32\x12.fedsilo.v1.SignedH\x00\x12)\n\x07unlocks\x18\x05 \x01(\x0b\x32\x16.fedsilo.v1.SignedListH\x00\x12%\n\x07outcome\x18\x06 \x01(\x0b\x32\x12.fedsilo.v1.SignedH\x00\x12\x11\n\x07refusal\x18\x07 \x01(\tH\x00\x12\x14\n\nabstention\x18\x08 \x01(\tH\x00\x12\x0e\n\x06\x62lamed\x18\t \x01(\tB\x06\n\x04\x62ody\"I\n\x0c\x43ontribution\x12\"\n\x06shares\x18\x01 \x03(\x0b\x32\x12.fedsilo.v1.Signed\x12\x15\n\rupload_digest\x18\x02 \x01(\x0c\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1b\x66\x65\x64silo/v1/secure_sum.proto\x12\nfedsilo.v1\"\x9c\x02\n\x06Signed\x12%\n\x04kind\x18\x01 \x01(\x0e\x32\x17.fedsilo.v1.Signed.Kind\x12\x0e\n\x06sender\x18\x02 \x01(\t\x12\x10\n\x08receiver\x18\x03 \x01(\t\x12\x0f\n\x07payload\x18\x04 \x01(\x0c\x12\x11\n\tsignature\x18\x05 \x01(\x0c\"\xa4\x01\n\x04Kind\x12\x14\n\x10KIND_UNSPECIFIED\x10\x00\x12\x13\n\x0fKIND_ENLISTMENT\x10\x01\x12\x14\n\x10KIND_SEALING_KEY\x10\x02\x12\x0e\n\nKIND_SHARE\x10\x03\x12\r\n\tKIND_VOTE\x10\x04\x12\x0f\n\x0bKIND_UNLOCK\x10\x05\x12\x10\n\x0cKIND_OUTCOME\x10\x06\x12\x19\n\x15KIND_SNAPSHOT_REQUEST\x10\x07\"/\n\nSignedList\x12!\n\x05items\x18\x01 \x03(\x0b\x32\x12.fedsilo.v1.Signed\"/\n\x03Job\x12\x0b\n\x03uid\x18\x01 \x01(\t\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05terms\x18\x03 \x01(\x0c\"r\n\nEnlistment\x12\x13\n\x0bsigning_key\x18\x01 \x01(\x0c\x12\x0e\n\x06weight\x18\x02 \x01(\x04\x12\x0f\n\x07journal\x18\x03 \x01(\t\x12\x15\n\radds_labelled\x18\x04 \x01(\x08\x12\x17\n\x0f\x61\x64\x64s_unlabelled\x18\x05 \x01(\x08\"{\n\x07\x43harter\x12\x1c\n\x03job\x18\x01 \x01(\x0b\x32\x0f.fedsilo.v1.Job\x12\'\n\x0b\x65nlistments\x18\x02 \x03(\x0b\x32\x12.fedsilo.v1.Signed\x12\x14\n\x0cstart_digest\x18\x03 \x01(\x0c\x12\x13\n\x0blent_digest\x18\x04 \x01(\x0c\"p\n\x07Outcome\x12\x0c\n\x04step\x18\x01 \x01(\r\x12\x19\n\x11\x63heckpoint_digest\x18\x02 \x01(\x0c\x12\x14\n\x0cmodel_digest\x18\x03 \x01(\x0c\x12\x14\n\x0c\x63ontributors\x18\x04 \x03(\t\x12\x10\n\x08\x66indings\x18\x05 \x01(\x0c\"\x8e\x01\n\x0b\x43\x65rtificate\x12\x0f\n\x07outcome\x18\x01 \x01(\x0c\x12;\n\nsignatures\x18\x02 \x03(\x0b\x32\'.fedsilo.v1.Certificate.SignaturesEntry\x1a\x31\n\x0fSignaturesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c:\x02\x38\x01\"(\n\x07Opening\x12\x0c\n\x04step\x18\x01 \x01(\r\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\r\"D\n\x08Proposal\x12\x14\n\x0c\x63ontributors\x18\x01 \x03(\t\x12\"\n\x06shares\x18\x02 \x03(\x0b\x32\x12.fedsilo.v1.Signed\"A\n\x0fSnapshotRequest\x12\x19\n\x11\x63heckpoint_digest\x18\x01 \x01(\x0c\x12\x13\n\x0bsealing_key\x18\x02 \x01(\x0c\"\xbf\x01\n\rAttemptNotice\x12(\n\x06roster\x18\x01 \x01(\x0b\x32\x16.fedsilo.v1.SignedListH\x00\x12(\n\x08proposal\x18\x02 \x01(\x0b\x32\x14.fedsilo.v1.ProposalH\x00\x12\'\n\x05votes\x18\x03 \x01(\x0b\x32\x16.fedsilo.v1.SignedListH\x00\x12)\n\x07unlocks\x18\x04 \x01(\x0b\x32\x16.fedsilo.v1.SignedListH\x00\x42\x06\n\x04\x62ody\"\xb5\x02\n\x0e\x41ttemptPosting\x12\x0f\n\x07\x61ttempt\x18\x01 \x01(\r\x12)\n\x0bsealing_key\x18\x02 \x01(\x0b\x32\x12.fedsilo.v1.SignedH\x00\x12\x30\n\x0c\x63ontribution\x18\x03 \x01(\x0b\x32\x18.fedsilo.v1.ContributionH\x00\x12\"\n\x04vote\x18\x04 \x01(\x0b\x32\x12.fedsilo.v1.SignedH\x00\x12)\n\x07unlocks\x18\x05 \x01(\x0b\x32\x16.fedsilo.v1.SignedListH\x00\x12%\n\x07outcome\x18\x06 \x01(\x0b\x32\x12.fedsilo.v1.SignedH\x00\x12\x11\n\x07refusal\x18\x07 \x01(\tH\x00\x12\x14\n\nabstention\x18\x08 \x01(\tH\x00\x12\x0e\n\x06\x62lamed\x18\t \x01(\tB\x06\n\x04\x62ody\"I\n\x0c\x43ontribution\x12\"\n\x06shares\x18\x01 \x03(\x0b\x32\x12.fedsilo.v1.Signed\x12\x15\n\rupload_digest\x18\x02 \x01(\x0c\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,25 +42,25 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_JOB']._serialized_start=379
   _globals['_JOB']._serialized_end=426
   _globals['_ENLISTMENT']._serialized_start=428
-  _globals['_ENLISTMENT']._serialized_end=494
-  _globals['_CHARTER']._serialized_start=496
-  _globals['_CHARTER']._serialized_end=619
-  _globals['_OUTCOME']._serialized_start=621
-  _globals['_OUTCOME']._serialized_end=733
-  _globals['_CERTIFICATE']._serialized_start=736
-  _globals['_CERTIFICATE']._serialized_end=878
-  _globals['_CERTIFICATE_SIGNATURESENTRY']._serialized_start=829
-  _globals['_CERTIFICATE_SIGNATURESENTRY']._serialized_end=878
-  _globals['_OPENING']._serialized_start=880
-  _globals['_OPENING']._serialized_end=920
-  _globals['_PROPOSAL']._serialized_start=922
-  _globals['_PROPOSAL']._serialized_end=990
-  _globals['_SNAPSHOTREQUEST']._serialized_start=992
-  _globals['_SNAPSHOTREQUEST']._serialized_end=1057
-  _globals['_ATTEMPTNOTICE']._serialized_start=1060
-  _globals['_ATTEMPTNOTICE']._serialized_end=1251
-  _globals['_ATTEMPTPOSTING']._serialized_start=1254
-  _globals['_ATTEMPTPOSTING']._serialized_end=1563
-  _globals['_CONTRIBUTION']._serialized_start=1565
-  _globals['_CONTRIBUTION']._serialized_end=1638
+  _globals['_ENLISTMENT']._serialized_end=542
+  _globals['_CHARTER']._serialized_start=544
+  _globals['_CHARTER']._serialized_end=667
+  _globals['_OUTCOME']._serialized_start=669
+  _globals['_OUTCOME']._serialized_end=781
+  _globals['_CERTIFICATE']._serialized_start=784
+  _globals['_CERTIFICATE']._serialized_end=926
+  _globals['_CERTIFICATE_SIGNATURESENTRY']._serialized_start=877
+  _globals['_CERTIFICATE_SIGNATURESENTRY']._serialized_end=926
+  _globals['_OPENING']._serialized_start=928
+  _globals['_OPENING']._serialized_end=968
+  _globals['_PROPOSAL']._serialized_start=970
+  _globals['_PROPOSAL']._serialized_end=1038
+  _globals['_SNAPSHOTREQUEST']._serialized_start=1040
+  _globals['_SNAPSHOTREQUEST']._serialized_end=1105
+  _globals['_ATTEMPTNOTICE']._serialized_start=1108
+  _globals['_ATTEMPTNOTICE']._serialized_end=1299
+  _globals['_ATTEMPTPOSTING']._serialized_start=1302
+  _globals['_ATTEMPTPOSTING']._serialized_end=1611
+  _globals['_CONTRIBUTION']._serialized_start=1613
+  _globals['_CONTRIBUTION']._serialized_end=1686
 # @@protoc_insertion_point(module_scope)

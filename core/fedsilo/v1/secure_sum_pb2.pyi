@@ -56,14 +56,18 @@ class Job(_message.Message):
     def __init__(self, uid: _Optional[str] = ..., name: _Optional[str] = ..., terms: _Optional[bytes] = ...) -> None: ...
 
 class Enlistment(_message.Message):
-    __slots__ = ("signing_key", "weight", "journal")
+    __slots__ = ("signing_key", "weight", "journal", "adds_labelled", "adds_unlabelled")
     SIGNING_KEY_FIELD_NUMBER: _ClassVar[int]
     WEIGHT_FIELD_NUMBER: _ClassVar[int]
     JOURNAL_FIELD_NUMBER: _ClassVar[int]
+    ADDS_LABELLED_FIELD_NUMBER: _ClassVar[int]
+    ADDS_UNLABELLED_FIELD_NUMBER: _ClassVar[int]
     signing_key: bytes
     weight: int
     journal: str
-    def __init__(self, signing_key: _Optional[bytes] = ..., weight: _Optional[int] = ..., journal: _Optional[str] = ...) -> None: ...
+    adds_labelled: bool
+    adds_unlabelled: bool
+    def __init__(self, signing_key: _Optional[bytes] = ..., weight: _Optional[int] = ..., journal: _Optional[str] = ..., adds_labelled: _Optional[bool] = ..., adds_unlabelled: _Optional[bool] = ...) -> None: ...
 
 class Charter(_message.Message):
     __slots__ = ("job", "enlistments", "start_digest", "lent_digest")

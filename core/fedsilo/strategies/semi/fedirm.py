@@ -85,7 +85,7 @@ class FedIrm(Tracked):
                 learner.loader.normalise(augment(pixels, self.terms.training.augment))
                 for _ in range(2)
             )
-            features, outputs = network.head.features(network.model, one)
+            features, outputs = self.forward(learner, one)
             with torch.no_grad():
                 target = teacher(other).softmax(1)
                 dropped = functional.dropout(features.expand(_DROPOUT_PASSES, -1, -1), _DROPOUT)

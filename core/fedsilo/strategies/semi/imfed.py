@@ -94,6 +94,8 @@ class ImFedSemi(Tracked):
         for group, inputs in zip(
             groups, learner.inputs_of(bank).varied(groups, turn.stop), strict=True
         ):
-            loss = sub_bank_loss(network.module(inputs), sub_banks[group], matrix)
+            with learner.backprop.precision():
+                outputs = network.module(inputs)
+            loss = sub_bank_loss(outputs.float(), sub_banks[group], matrix)
             self.descend(learner, {"sub-bank": loss}, len(group))
             yield

@@ -79,6 +79,7 @@ class SemiSupervised(Tracked):
 
     def gradients(self, learner: Learner, turn: Turn) -> Iterator[None]:
         learner.begin(turn)
+        self._learner = learner
         device, settings = self._network.device, self._settings
         self._factors = losses.imbalance_factors(turn.class_counts).to(device)
         self._adjustment = learner.adjustment(turn, "pooled")
@@ -173,7 +174,7 @@ class SemiSupervised(Tracked):
         return most_stable(moved, settings.stable_share)
 
     def _features(self, images: Tensor) -> Tensor:
-        return self._network.head.features(self._network.model, images)[0]
+        return self.forward(self._learner, images)[0]
 
     def _remix(self, features: Tensor) -> Tensor:
         head = self._heads["remix"] if self._settings.balancing_head else self._network.head

@@ -56,6 +56,12 @@ class Tracked(FedAvg):
         kept = dict(zip(self.terms.classes, totals[_KEPT].tolist(), strict=True))
         return Findings(train_loss=sum(losses.values()), losses=losses, pseudo_labels=kept)
 
+    def forward(self, learner: Learner, images: Tensor) -> tuple[Tensor, Tensor]:
+        """Features and logits, in the precision that training uses."""
+        with learner.backprop.precision():
+            features, outputs = learner.network.head.features(learner.network.model, images)
+        return features.float(), outputs.float()
+
     def descend(self, learner: Learner, losses: Mapping[str, Tensor], images: int) -> None:
         """Leaves the gradient of the terms' sum in the parameters."""
         learner.network.module.zero_grad()
