@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.stats import kstest
+from torch.nn.functional import cross_entropy
 
 from fedsilo.data.check import check_data
 from fedsilo.data.sample import OWN_GROUP, Sample, Split
@@ -92,6 +93,20 @@ def test_a_patient_moves_the_gradient_by_the_clip_norm(learner_of, few, model):
     gap = np.linalg.norm(summed_gradient(whole) - summed_gradient(without))
     assert gap == pytest.approx(0.001, rel=1e-4)
     assert all(np.array_equal(value, before[n]) for n, value in whole.network.whole().items())
+
+
+def test_without_clipping_it_is_the_sum_of_the_patients_mean_gradients(learner_of, few):
+    training = {"augment": [], "batchSize": 2, "classBalance": False}
+    learner = learner_of(few, training=training, privacy={"clipNorm": 1000})
+    ours, network = summed_gradient(learner), learner.network
+    images = torch.cat(list(learner.inputs[Split.TRAIN].plain(NEVER)))
+    sizes = Counter(sample.patient for sample in few)
+    losses = cross_entropy(network.model(images), torch.tensor(learner.labels), reduction="none")
+    loss = losses @ torch.tensor([1 / sizes[sample.patient] for sample in few])
+    plain = torch.autograd.grad(loss, list(network.parameters().values()))
+    expected = torch.cat([each.flatten() for each in plain]).numpy()
+    # Training may be in bfloat16.
+    assert np.linalg.norm(ours - expected) < 0.1 * np.linalg.norm(expected)
 
 
 def test_with_the_image_as_unit_each_image_is_clipped(learner_of, few):
