@@ -13,7 +13,11 @@ def changed_by_a_round(cache, samples, **model):
     terms = make_terms(model=TINY | model, training={"batchSize": 4, "localEpochs": 1})
     network = Network(terms)
     before = network.whole()
-    silos = [Learner(str(n), network, terms, samples[n::9], cache) for n in range(2)]
+    # A silo that has only one class has nothing to learn.
+    benign, malignant = ([s for s in samples if s.label == label] for label in terms.classes)
+    silos = [
+        Learner(str(n), network, terms, benign[n:4:2] + malignant[n:4:2], cache) for n in range(2)
+    ]
     (findings,) = Table(silos).play()
     after = network.whole()
     assert np.isfinite(findings.train_loss)
