@@ -112,12 +112,12 @@ class Namespace:
         """All that a person would look at after a failure."""
         looks = [
             ("get", "pods,deployments,persistentvolumeclaims"),
-            ("get", "federatedjobs,silos", "-o", "wide"),
+            ("get", "federatedjobs,silos,modelservices", "-o", "wide"),
             ("get", "federatedjobs", "-o", "jsonpath={.items[*].status}"),
             ("get", "events", "--field-selector=type=Warning"),
         ]
         for pod in self.kubectl("get", "pods", "-o", "name", check=False).split():
-            logs = ("logs", pod, f"--tail={_PROBLEM_LINES}")
+            logs = ("logs", pod, "--all-containers", f"--tail={_PROBLEM_LINES}")
             looks += [logs, (*logs, "--previous")]
         seen = ((look, self.kubectl(*look, check=False)) for look in looks)
         return "\n".join(f"$ kubectl {' '.join(look)}\n{text}" for look, text in seen if text)

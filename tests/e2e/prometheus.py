@@ -7,10 +7,11 @@ import time
 import urllib.parse
 import urllib.request
 from contextlib import ExitStack, contextmanager
+from functools import partial
 
 import yaml
 
-from charts.monitoring import CHART_OF, rules_file
+from charts.monitoring import CHART_OF, panels, rules_file
 from cluster.installation import free_port
 from e2e.kube import until
 
@@ -43,6 +44,24 @@ class Prometheus:
         """What Grafana would offer for `label_values(SERIES, LABEL)`."""
         series, label = re.fullmatch(r"label_values\((.+), (\w+)\)", query).groups()
         return set(self.ask(f"label/{label}/values", **{"match[]": series}))
+
+    def assert_fills(self, dashboard, chosen):
+        """Every variable offers its chosen value, and every panel then has data."""
+
+        def filled(query):
+            for name, value in (chosen | {"__rate_interval": "1m"}).items():
+                query = query.replace(f"${name}", value)
+            return query
+
+        for variable in dashboard["templating"]["list"]:
+            if variable["type"] == "query":
+                assert chosen[variable["name"]] in self.variable(filled(variable["query"]))
+        for panel in panels(dashboard):
+            for target in panel.get("targets", []):
+                ask, query = self.now if target.get("instant") else self.ever, target["expr"]
+                series = until(f"data for {panel['title']}: {query}", partial(ask, filled(query)))
+                in_legend = set(re.findall(r"{{(\w+)}}", target["legendFormat"]))
+                assert in_legend <= series[0].keys(), panel["title"]
 
 
 @contextmanager
@@ -82,7 +101,7 @@ def _config(proxy, namespaces):
     # The same two labels that a ServiceMonitor adds.
     relabelling = [
         keep("pod_label_app_kubernetes_io_part_of", "fedsilo"),
-        keep("pod_container_port_name", "metrics"),
+        keep("pod_container_port_name", "(serving-)?metrics"),
         {"source_labels": ["__meta_kubernetes_namespace"], "target_label": "namespace"},
         {"source_labels": ["__meta_kubernetes_pod_name"], "target_label": "pod"},
         {

@@ -3,12 +3,11 @@
 import json
 import re
 import time
-from functools import partial
 from pathlib import Path
 
 import pytest
 
-from charts.monitoring import dashboard, panels
+from charts.monitoring import dashboard
 from e2e.cohorts import MODEL, OWN_COLUMNS, OWN_LABELS, Cohort
 from e2e.federation import MANAGED, SILOS
 from e2e.kube import FEDCTL, of, offer_gpus, run, until
@@ -165,25 +164,7 @@ def test_prometheus_has_scraped_every_component(federation, prometheus):
 @pytest.mark.parametrize("audience", ["coordinator", "hospital"])
 def test_every_query_of_the_dashboard_returns_data(federation, prometheus, audience):
     namespace = federation.coordinator if audience == "coordinator" else federation.north
-    chosen = {"namespace": namespace.name, "fedjob": JOB, "__rate_interval": "1m"}
-
-    def filled(query):
-        for name, value in chosen.items():
-            query = query.replace(f"${name}", value)
-        return query
-
-    for variable in dashboard(audience)["templating"]["list"]:
-        if variable["type"] == "query":
-            assert chosen[variable["name"]] in prometheus.variable(filled(variable["query"]))
-    for panel in panels(dashboard(audience)):
-        for target in panel.get("targets", []):
-            ask, query = (
-                prometheus.now if target.get("instant") else prometheus.ever,
-                target["expr"],
-            )
-            series = until(f"data for {panel['title']}: {query}", partial(ask, filled(query)))
-            in_legend = set(re.findall(r"{{(\w+)}}", target["legendFormat"]))
-            assert in_legend <= series[0].keys(), panel["title"]
+    prometheus.assert_fills(dashboard(audience), {"namespace": namespace.name, "fedjob": JOB})
 
 
 def test_a_hospital_keeps_its_identity_through_an_uninstall(federation):
