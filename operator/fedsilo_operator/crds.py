@@ -197,6 +197,7 @@ def service_schema() -> Object:
     template["properties"] = structural(FederatedJobSpec, defaults=False)["properties"]
     for classes in (_at(template, "classes"), _at(spec, "thirdParty.additionalProperties.classes")):
         _allow_numbers(classes["items"])
+    _dataset_rules(_at(template, "coordinatorData"))
     _placement_rules(spec)
     schema = _resource(spec, ServiceStatus, "Serves a model, and retrains it on users' feedback.")
     _at(schema, "metadata.name").update(

@@ -19,8 +19,8 @@ _NOTICE = "Written by `make generate` from the models in core/fedsilo/spec. Do n
 _SECTIONS = (
     (
         "FederatedJob",
-        "`apiVersion: fedsilo.dev/v1alpha1`. Only `suspend`, `ttlSecondsAfterFinished` and "
-        "`aggregator` can change later, and `silos` until the job starts.",
+        "`apiVersion: fedsilo.dev/v1alpha1`. Only `suspend`, `ttlSecondsAfterFinished`, "
+        "`aggregator` and `coordinatorData` can change later, and `silos` until the job starts.",
         (("spec.", FederatedJobSpec), ("status.", JobStatus)),
     ),
     (

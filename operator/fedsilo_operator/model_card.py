@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from fedsilo.metrics.decision import Decision
+
 CARD_FILE = "MODEL_CARD.md"
 
 _OVERALL = {
@@ -20,6 +22,7 @@ _PER_CLASS = {
     "specificity": "Specificity",
     "precision": "Precision",
 }
+_TRAINED = {"head": "the last layer", "lastBlocks": "the last blocks", "all": "every layer"}
 _LIMITS = """## Limits
 
 This model is not a medical device, and has not been clinically validated. Its scores come from
@@ -36,7 +39,8 @@ def model_card(result: Mapping[str, Any], config: Mapping[str, Any]) -> str:
     start = f"the model of {model['startFrom']}" if model.get("startFrom") else model["weights"]
     facts = {
         "Architecture": model["name"],
-        "Trained": "the last layer" if model["train"] == "head" else "every layer",
+        "Trained": _TRAINED[model["train"]],
+        "Strategy": spec["strategy"]["name"],
         "Starting weights": start,
         "Input": " x ".join(map(str, config["pretrained_cfg"]["input_size"])),
         "Classes, in output order": ", ".join(spec["classes"]),
@@ -47,6 +51,12 @@ def model_card(result: Mapping[str, Any], config: Mapping[str, Any]) -> str:
         "Colluding silos withstood": quorum["colluders"],
         "Digest signed by the silos": result["modelDigest"],
     }
+    decision = Decision.of(config)
+    facts["Probabilities"] = "calibrated" if decision.temperature else "not calibrated"
+    if decision.class_balance:
+        facts["Probabilities"] += "; they assume that all classes are equally common"
+    if point := decision.operating_point:
+        facts["Threshold"] = f"set to find {point.target_sensitivity:.0%} of {point.class_name}"
     if result["endedEarly"]:
         facts["Ended early"] = result["endedEarly"]
     counted = "Images"

@@ -139,11 +139,7 @@ class SiloPass:
 
     def _agent_settings(self, managed: Managed) -> AgentSettings:
         datasets = {
-            name: {
-                "path": _DATA_FOLDER / name / data.path,
-                "columns": data.columns,
-                "labels": data.labels,
-            }
+            name: data.source(_DATA_FOLDER / name).model_dump()
             for name, data in managed.datasets.items()
         }
         cpus = managed.resources.limits.get("cpu")

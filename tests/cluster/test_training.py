@@ -23,6 +23,7 @@ from fedsilo.cluster import kinds
 from fedsilo.data.synthetic import generate_images
 from fedsilo.errors import FedsiloError
 from fedsilo_cli.cluster.models import choose_model
+from jobs import TINY
 
 BUCKET = "models"
 
@@ -55,12 +56,15 @@ def bucket(minio):
 @pytest.fixture(scope="module")
 def live(crds, minio, bucket, tmp_path_factory):
     folder = tmp_path_factory.mktemp("live")
-    for seed, name in enumerate(("north", "south", "remote")):
+    for seed, name in enumerate(("north", "south", "remote", "own")):
         generate_images(folder / name, patients=12, images_per_patient=2, size=32, seed=seed)
     values = (f"store.s3.bucket={BUCKET}", f"store.s3.endpoint={minio[0]}", "store.s3.prefix=ours")
     claims = {name: folder / name for name in ("north", "south")}
     # So short that certificates are renewed while jobs run.
-    with Installation(folder, *values, certificateSeconds=50) as site, PodRunner(site, claims):
+    with (
+        Installation(folder, *values, certificateSeconds=50) as site,
+        PodRunner(site, claims | {"own": folder / "own"}),
+    ):
         site.start_operator()
         site.start_hub()
         for name in claims:
@@ -132,6 +136,24 @@ def test_real_agents_renew_their_certificates_and_stay_connected(live, first):
     for name in first["end"].members:
         eventually(lambda name=name: live.silo(name).previous_serial)
         assert live.until(live.silo, name, certificate_used=True, phase="Connected").is_enrolled
+
+
+def test_a_job_warms_up_on_the_coordinators_images_and_lends_them(live, first):
+    live.add_job(
+        "lent",
+        "live",
+        model=TINY,
+        rounds=1,
+        strategy={"name": "semi-supervised"},
+        coordinatorSet={"shareable": True, "warmUpEpochs": 1},
+        coordinatorData={"claimName": "own", "path": "manifest.csv"},
+    )
+    approve(live, "lent")
+    live.fedctl("wait", "lent", "--timeout", "3m")
+    live.store.pull(choose_model(live.api, live.store, "lent", None), live.folder / "lent")
+    (only,) = json.loads((live.folder / "lent" / "result.json").read_text())["rounds"]
+    assert only["losses"]
+    assert "| Strategy | semi-supervised |" in (live.folder / "lent" / "MODEL_CARD.md").read_text()
 
 
 def test_a_start_that_does_not_fit_fails_the_job(live, first):

@@ -44,6 +44,9 @@ def try_out(site, text):
     ids=lambda text: text.splitlines()[-1].strip(),
 )
 def test_kubectl_and_simulate_read_a_file_alike(site, tmp_path, text):
+    if "coordinatorSet" in text:
+        # `fedctl simulate` takes this from its command line, so the examples leave it out.
+        text += "  coordinatorData: {claimName: own}\n"
     answer = try_out(site, text)
     assert answer.returncode == 0, answer.stderr
     (tmp_path / "job.yaml").write_text(text)
@@ -59,7 +62,8 @@ def test_kubectl_and_simulate_read_a_file_alike(site, tmp_path, text):
         ({"classes": "[a]"}, "at least 2"),
         ({"dataset": None}, "spec.dataset: Required"),
         ({"round": "3"}, 'unknown field "spec.round"'),
-        ({"rounds": "0"}, "greater than or equal to 1"),
+        ({"rounds": "-1"}, "greater than or equal to 0"),
+        ({"coordinatorSet": "{shareable: true}"}, "where the images of coordinatorSet are"),
         ({"training": "{learningRate: 0}"}, "greater than 0"),
         ({"model": "{name: 'hf-hub:some/model'}"}, "give a timm architecture"),
         ({"secureSum": "{threshold: 2}"}, "set allowFewSilos"),
@@ -85,6 +89,7 @@ def applied(site):
     [
         {"classes": "[b, a]"},
         {"rounds": "21"},
+        {"privacy": "{epsilon: 3}"},
         {"purpose": "Something else."},
         {"model": "{name: resnet18, startFrom: other}"},
         {"secureSum": "{threshold: 3}"},
@@ -92,6 +97,14 @@ def applied(site):
 )
 def test_terms_cannot_change(site, applied, change):
     assert "cannot change" in try_out(site, job_file("fixed", **change)).stderr
+
+
+def test_terms_with_no_default_stay_unset_and_cannot_be_taken_away(site, applied):
+    assert not {"rounds", "privacy"} & site.api.find(kinds.JOB, "fixed")["spec"].keys()
+    lines = {"suspend": "true", "rounds": "5", "privacy": "{epsilon: 3}"}
+    site.kubectl("apply", "-f-", input=job_file("private", **lines))
+    for field in ("rounds", "privacy"):
+        assert "cannot change" in try_out(site, job_file("private", **lines | {field: None})).stderr
 
 
 def test_arrangements_can_change(site, applied):

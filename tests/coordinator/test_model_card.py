@@ -1,5 +1,5 @@
 from fedsilo_operator.model_card import model_card
-from jobs import make_terms
+from jobs import TINY, make_terms
 from report.results import make_result
 
 CONFIG = {"pretrained_cfg": {"input_size": [3, 32, 32]}}
@@ -17,6 +17,15 @@ def test_it_holds_the_scores_the_silos_and_the_limits():
     assert "| Silos needed for each sum | 8 of 11 |" in card
     assert all(silo["fingerprint"] in card for silo in result["silos"])
     assert "not a medical device" in card
+
+
+def test_it_says_how_the_model_was_made_and_how_to_read_it():
+    spec = make_terms(strategy={"name": "fedprox"}, model=TINY | {"train": "lastBlocks"})
+    result = result_of() | {"spec": spec.model_dump(mode="json")}
+    card = model_card(result, CONFIG | {"fedsilo": {"temperature": 2, "classBalance": True}})
+    assert "| Trained | the last blocks |\n| Strategy | fedprox |" in card
+    assert "| calibrated; they assume that all classes are equally common |" in card
+    assert "| Probabilities | not calibrated |" in model_card(result, CONFIG)
 
 
 def test_users_words_stay_words():

@@ -16,6 +16,8 @@ from cluster.installation import free_port
 from e2e.kube import until
 
 _SCRAPE_SECONDS = 3
+# No job here is semi-supervised, and a class with few patients has its scores withheld.
+_NOT_IN_THIS_RUN = re.compile("fedsilo_job_(loss_term|pseudo_labels|class_sensitivity)")
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -59,6 +61,10 @@ class Prometheus:
         for panel in panels(dashboard):
             for target in panel.get("targets", []):
                 ask, query = self.now if target.get("instant") else self.ever, target["expr"]
+                if _NOT_IN_THIS_RUN.search(query):
+                    # Prometheus still refuses a malformed one.
+                    ask(filled(query))
+                    continue
                 series = until(f"data for {panel['title']}: {query}", partial(ask, filled(query)))
                 in_legend = set(re.findall(r"{{(\w+)}}", target["legendFormat"]))
                 assert in_legend <= series[0].keys(), panel["title"]

@@ -2457,21 +2457,40 @@ spec:
                             type: string
                             maxLength: 1000
                             description: A folder of images or a manifest, relative to the volume's root.
+                            x-kubernetes-validations:
+                            - rule: '!(''/'' + self + ''/'').contains(''/../'')'
+                              message: give a path inside the volume, without '..'
                           columns:
                             type: object
                             maxProperties: 5
                             description: The manifest's own header for any of path, label, patient, magnification
                               and split.
                             additionalProperties:
-                              type: string
                               maxLength: 100
+                              x-kubernetes-int-or-string: true
+                              anyOf:
+                              - enum:
+                                - 'a name in quotes: without them, YAML reads no, yes, on, off, n and
+                                  y as true or false'
+                              - not:
+                                  enum:
+                                  - true
+                                  - false
                           labels:
                             type: object
                             description: The job's class for each of the data's label words. An empty
                               class makes those images unlabelled.
                             additionalProperties:
-                              type: string
                               maxLength: 100
+                              x-kubernetes-int-or-string: true
+                              anyOf:
+                              - enum:
+                                - 'a name in quotes: without them, YAML reads no, yes, on, off, n and
+                                  y as true or false'
+                              - not:
+                                  enum:
+                                  - true
+                                  - false
                       suspend:
                         type: boolean
                         description: Stop the aggregator and keep its progress. The job goes on when this
