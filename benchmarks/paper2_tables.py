@@ -39,10 +39,10 @@ def recipe(scale: str) -> Experiment:
     if scale == "paper":
         return paper
     return paper.but(
-        model={"name": "mobilenetv2_100", "imageSize": 64},
+        model={"name": "convnext_atto", "imageSize": 96},
         coordinatorSet={"warmUpEpochs": 10},
         rounds=9,
-        training={"localEpochs": 0.2, "batchSize": 32, "learningRate": 0.0005},
+        training={"localEpochs": 0.2, "batchSize": 32, "learningRate": 0.0002},
     )
 
 
@@ -53,29 +53,37 @@ def methods(paper: Experiment, scale: str) -> Table:
             *options,
             strategy={"name": name, "semiSupervised": None},
             coordinatorSet={"shareable": False},
+            secureSum={"allowFewSilos": True},
             **({"training": {"localEpochs": epochs}} if scale == "cpu" else {}),
         )
 
-    imfed = baseline("imfed-semi", 2, *WITH_SERVER).but(secureSum={"allowFewSilos": True})
+    imfed = baseline("imfed-semi", 2, *WITH_SERVER)
     return {
         "FedAvg, labelled only": baseline("fedavg", 7),
         "FedIRM": baseline("fedirm", 1, *WITH_SERVER),
         # Two of its rounds are one of the paper's.
         "imFed-Semi": imfed.but(rounds=401) if scale == "paper" else imfed,
         "The paper's method": paper,
-        "Our default, MobileNetV2": OURS.but(model={"name": "mobilenetv2_100"}),
-        "Our default, DINOv2-S": OURS,
+        "Our default": OURS.but(model={"name": "densenet121", "imageSize": None})
+        if scale == "paper"
+        else OURS,
     }
 
 
 def default(_paper: Experiment, _scale: str) -> Table:
-    alone = OURS.but(coordinatorSet=None)
-    plain = {"localEpochs": 5, "classBalance": False}
+    """What the unlabelled images add, with all else the same."""
+    # About as many labelled images in a round as self-training draws of both kinds.
+    same = {"localEpochs": 0.15, "learningRate": 0.0003}
+    alone = OURS.but(coordinatorSet=None, strategy={"name": "fedsgd"}, training=same)
+    return {"Labelled images only, `fedsgd`": alone, "Our default": OURS}
+
+
+def frozen(_paper: Experiment, _scale: str) -> Table:
+    model = {"name": "vit_small_patch14_dinov2", "train": "head", "imageSize": 224}
+    ours = OURS.but(coordinatorSet=None, model=model)
     return {
-        "FedAvg, labelled only": alone.but(strategy={"name": "fedavg"}, training=plain),
-        "Closed form, labelled only": alone.but(strategy={"name": "closed-form"}),
-        "Self-training, lent labels": OURS,
-        "Self-training, labels at the silos": alone,
+        "Labelled images only, closed form": ours.but(strategy={"name": "closed-form"}),
+        "Self-training": ours,
     }
 
 
@@ -105,7 +113,7 @@ def ablations(paper: Experiment, _scale: str) -> Table:
 
 def settings(paper: Experiment, _scale: str) -> Table:
     """What the paper leaves open. This table shows validation scores."""
-    changes = ({"alignment": "inverse"}, {"stableShare": 0.4}, {"perturbation": 1})
+    changes = ({"alignment": "inverse"}, {"stableShare": 0.4, "perturbation": 1})
     return {"The defaults": paper} | _varied(paper, *changes)
 
 
@@ -117,7 +125,7 @@ def as_published(paper: Experiment, _scale: str) -> Table:
 
 TABLES: dict[str, Callable[[Experiment, str], Table]] = {
     table.__name__.replace("_", "-"): table
-    for table in (methods, default, clients, confidence, ablations, settings, as_published)
+    for table in (methods, default, frozen, clients, confidence, ablations, settings, as_published)
 }
 
 

@@ -10,7 +10,7 @@ spec:
   model: {name: densenet121, train: all, dropout: 0.2}
   strategy:
     name: semi-supervised
-    semiSupervised: {confidence: 0.95}
+    semiSupervised: {method: paper, confidence: 0.95}
   coordinatorSet: {shareable: true, warmUpEpochs: 30}
   rounds: 200
   training:

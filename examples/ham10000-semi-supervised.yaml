@@ -8,6 +8,6 @@ spec:
   purpose: Classify pigmented skin lesions in dermatoscopic images.
   dataset: ham10000
   classes: [akiec, bcc, bkl, df, mel, nv, vasc]
-  model: {name: vit_small_patch14_dinov2, imageSize: 224}
+  model: {name: convnext_atto, train: all, imageSize: 96}
   strategy: {name: semi-supervised}
   coordinatorSet: {shareable: true}

@@ -17,6 +17,7 @@ from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.findings import Findings
 from fedsilo.secure_sum.plan import Kind, Plan, Step
 from fedsilo.secure_sum.tally import Stage, Tally
+from fedsilo.spec.privacy import centres_features
 from fedsilo.spec.settings import AggregatorSettings
 from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Empty, Notice, Posting, Standing
@@ -225,7 +226,7 @@ class Conductor:
         present = self.roll.present(now)
         if stage is Stage.OPEN:
             present |= self.roll.preparing(now)
-        tally.advance(present, late=now > self._stage_deadline)
+        self._advance(tally, present, now)
         if tally.stage is stage:
             return False
         self._stage_deadline = now + self._patience
@@ -240,6 +241,21 @@ class Conductor:
             case Stage.HOPELESS:
                 self._give_up(tally.failure)
         return True
+
+    def _advance(self, tally: Tally, present: set[str], now: float) -> None:
+        assert self.effort.began is not None
+        wanted: set[str] = set()
+        if self.plan.awaits_everyone(self.step) and now < self.effort.began + self._patience:
+            wanted = set(self.outcome.contributors) - self.roll.declining() - tally.abstained.keys()
+        if (
+            tally.stage is Stage.UPLOAD
+            and not self.record.pinned
+            and (lost := tally.lost(wanted, present))
+        ):
+            tally.abandon(f"{', '.join(lost)} dropped out of the only round")
+        else:
+            awaited = wanted if tally.stage is Stage.OPEN and not self.record.pinned else set()
+            tally.advance(present | awaited, late=now > self._stage_deadline)
 
     def _see_silos_off(self, now: float) -> None:
         """Those who are there get time to catch up and keep the final model."""
@@ -293,7 +309,9 @@ class Conductor:
     def _give_up(self, reason: str) -> None:
         """Skip to the end, and keep the last agreed model."""
         reason = f"The step {self.step} cannot finish: {reason}."
-        done = self.outcome.step if self.record.rounds else None
+        # With privacy, a head's first round only centres the features.
+        untrained = bool(self.terms.privacy and centres_features(self.terms))
+        done = self.outcome.step if len(self.record.rounds) > untrained else None
         ends = [s for s in self.plan.after(done) if s.number > self.record.step]
         if not ends:
             return self.fail(reason)
@@ -305,6 +323,8 @@ class Conductor:
     def _move_to(self, step: Step) -> None:
         self.record.step = step.number
         self.record.pinned = []
+        if self.plan.keeps_contributors(step):
+            self.record.pinned = self.record.rounds[-1].contributors
         self.unsaved = True
         self.tally = None
         self.effort = StepEffort()

@@ -93,6 +93,9 @@ def _situation(
         return Phase.FAILED, record.failure
     if conductor.has_ended:
         kept = f"The model of round {record.model_round} is ready."
+        trained = {name for done in record.rounds for name in done.contributors}
+        if record.rounds and (missing := sorted(set(conductor.roll.members) - trained)):
+            kept += f" It has learnt nothing from {', '.join(missing)}."
         if record.ended_early:
             return Phase.ENDED_EARLY, f"{record.ended_early} {kept}"
         return Phase.SUCCEEDED, kept
@@ -116,9 +119,11 @@ def _situation(
         return Phase.WAITING, f"Trying again: {conductor.effort.last_failure}."
     if tally.stage is Stage.OPEN and (preparing := conductor.roll.preparing(now)):
         return Phase.WAITING, waiting_for(sorted(preparing))
-    if tally.stage is Stage.OPEN and absent and not present & set(tally.awaited()):
-        return Phase.WAITING, f"Too few silos are there. {waiting_for(absent)}"
     step = conductor.step
+    if tally.stage is Stage.OPEN and absent and not present & set(tally.awaited()):
+        is_only = conductor.plan.awaits_everyone(step)
+        why = "No silo should miss the only round." if is_only else "Too few silos are there."
+        return Phase.WAITING, f"{why} {waiting_for(absent)}"
     return Phase.RUNNING, {
         Kind.CENSUS: "Counting the images.",
         Kind.ROUND: f"Training round {step.round}.",

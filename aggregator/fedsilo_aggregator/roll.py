@@ -46,6 +46,9 @@ class Roll:
             s for s in self.reachable(now) if self.standings[s].state == Standing.STATE_PREPARING
         }
 
+    def declining(self) -> set[str]:
+        return {s for s in self.members if self.standings[s].state == Standing.STATE_REJECTED}
+
     def undecided(self, now: float) -> list[str]:
         """Those who may yet be ready for the first step, and are not."""
         settled = (Standing.STATE_READY, Standing.STATE_QUEUED, Standing.STATE_REJECTED)

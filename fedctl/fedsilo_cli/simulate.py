@@ -116,6 +116,8 @@ def simulate(
     if labelled_silos and not (data and not silo_by and labelled_silos < count):
         raise typer.BadParameter("--labelled-silos must be fewer than --silos")
     name, terms = _read(job, seed, None if silo_by or hold_out else len(named) or count)
+    if compare and not terms.rounds:
+        raise typer.BadParameter("--compare needs a job that trains at silos")
     has_own_images = coordinator_data or (labelled is not None and terms.coordinator_set)
     if bool(terms.coordinator_set) != bool(has_own_images):
         raise FedsiloError("spec.coordinatorSet goes with --labelled SHARE or --coordinator-data.")

@@ -12,7 +12,7 @@ _GUESSES = ", and how many unlabelled images were guessed to be of each class"
 _TERMS = "each round's change to the model, with each term of its loss"
 _SUMMED = {
     "closed-form": _MOMENTS,
-    "self-training": f"in each round, {_MOMENTS}{_GUESSES}",
+    "self-training": f"each round's gradient, with its losses and accuracy{_GUESSES}",
     "fedsgd": "each round's gradient, with its loss and accuracy",
     "fedavg": _CHANGE,
     "fedprox": _CHANGE,
@@ -114,6 +114,8 @@ def _privacy(terms: Terms) -> str:
 def _summed(terms: Terms) -> list[str]:
     name = terms.strategy.name
     summed = _SUMMED.get(name, f"whatever {name}, which this hospital has installed, sums")
+    if name == "self-training" and terms.is_closed_form:
+        summed = f"in each round, {_MOMENTS}{_GUESSES}"
     if not terms.rounds:
         return ["Images per class"]
     if terms.privacy:
@@ -142,7 +144,7 @@ def _members_get(charter: Charter, facts: DataFacts) -> list[str]:
             "image's own, from which its look can be partly rebuilt. With fewer images in all "
             "than features, the second moments say much about each."
         )
-    if not terms.is_closed_form and (terms.strategy.name == "fedsgd" or epochs < 1):
+    if not terms.is_closed_form and (terms.sums_gradients or epochs < 1):
         said.append(
             f"A round's sum rests on about {max(2, round(epochs * facts.images)):,} images from "
             "here. A gradient, or a change over few images, tells more about them than a whole "

@@ -38,6 +38,7 @@ class DataFacts(Typed):
 
 class JobFolder:
     def __init__(self, state: Path, uid: str) -> None:
+        self.state = state
         self.path = state / "jobs" / uid
         # These three name files and patients, so they stay here and out of the log.
         self.manifest = self.path / "data.csv"

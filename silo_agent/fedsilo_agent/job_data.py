@@ -20,6 +20,7 @@ from fedsilo.learning.share import counted_images, counted_kind
 from fedsilo.privacy.units import require_ids, split_independently
 from fedsilo.spec.settings import AgentSettings, Dataset
 from fedsilo.spec.terms import Terms
+from fedsilo_agent.earlier_sides import with_earlier_sides
 from fedsilo_agent.folder import DataFacts, JobFolder
 
 
@@ -53,17 +54,11 @@ def read_samples(
     samples = check.samples
     if dataset.exclude:
         samples = read_exclusion(dataset.exclude, dataset, terms.classes).apply(samples)
-    if is_first and terms.evaluation.test_on_all:
-        samples = [replace(sample, split=Split.TEST) for sample in samples]
-    elif is_first and terms.privacy:
-        samples = split_independently(samples, terms.evaluation)
-    elif is_first:
-        samples = split_patients(
-            samples,
-            validation_share=terms.evaluation.validation_share,
-            test_share=terms.evaluation.test_share,
-            seed=terms.training.seed,
-        )
+    if is_first:
+        known: list[Sample] = []
+        if earlier := terms.model.start_from:
+            known, samples = with_earlier_sides(samples, folder.state, earlier, terms.dataset)
+        samples = sorted([*known, *_split(samples, terms)], key=lambda s: (s.path, s.patient))
     if not counted_images(samples, terms):
         raise ReportableError(f"This silo has no {counted_kind(terms)} image.")
     if terms.privacy:
@@ -71,6 +66,20 @@ def read_samples(
     if is_first:
         write_manifest(folder.manifest, samples)
     return samples
+
+
+def _split(samples: Sequence[Sample], terms: Terms) -> list[Sample]:
+    shares = terms.evaluation
+    if shares.test_on_all:
+        return [replace(sample, split=Split.TEST) for sample in samples]
+    if terms.privacy:
+        return split_independently(samples, shares)
+    return split_patients(
+        samples,
+        validation_share=shares.validation_share,
+        test_share=shares.test_share,
+        seed=terms.training.seed,
+    )
 
 
 def facts_of(silo: str, samples: Sequence[Sample], terms: Terms) -> DataFacts:

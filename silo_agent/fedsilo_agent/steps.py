@@ -114,9 +114,10 @@ class Steps:
             journal = seat.folder.read_journal().under(
                 self._charter.members[seat.signer.name].journal
             )
-            layout = self._checkpoint.plan(self._charter.terms).layout(step)
-            attempt = Attempt(self._charter, feed.opening, layout, self._checkpoint.base)
-            participant = Participant(attempt, seat.signer, journal)
+            plan = self._checkpoint.plan(self._charter.terms)
+            attempt = Attempt(self._charter, feed.opening, plan.layout(step), self._checkpoint.base)
+            only = self._checkpoint.notes.contributors if plan.keeps_contributors(step) else ()
+            participant = Participant(attempt, seat.signer, journal, only)
             values, apply = partial(self._values, step, journal), partial(self._apply, step)
             await AttemptRun(seat, step, participant, values, apply).run(feed)
         except* (ProtocolViolation, TurnedDown) as faults:
@@ -177,7 +178,9 @@ class Steps:
         checkpoint = self._checkpoint
 
         def move_on() -> tuple[Checkpoint, pb.Outcome]:
-            following, findings = checkpoint.after(self._work.strategy, step, totals)
+            following, findings = checkpoint.after(
+                self._work.strategy, step, totals, totals.contributors
+            )
             return following, pb.Outcome(
                 step=step.number,
                 checkpoint_digest=following.digest,

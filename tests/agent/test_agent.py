@@ -1,3 +1,5 @@
+import threading
+
 import pytest
 
 from fedsilo.audit import AuditLog, verified_entries
@@ -7,9 +9,10 @@ from fedsilo.data.exclusion import read_exclusion
 from fedsilo.data.manifest import write_manifest
 from fedsilo.data.source import DataSource
 from fedsilo.errors import FedsiloError
-from fedsilo.spec.settings import AgentSettings
+from fedsilo.spec.settings import AgentSettings, Dataset
 from fedsilo_agent.approval import Decision, decide, verdict_on
-from fedsilo_agent.folder import DataFacts
+from fedsilo_agent.folder import DataFacts, JobFolder
+from fedsilo_agent.job_data import read_samples
 from jobs import TINY, make_charter, make_signers, make_terms
 
 SIGNERS = make_signers(4)
@@ -102,3 +105,21 @@ def test_an_exclusion_list_as_people_type_it(tmp_path, slides, typed):
     listed.write_text(patients[0], encoding="utf-16")
     with pytest.raises(DataError, match="UTF-8"):
         read_exclusion(listed, source, None)
+
+
+def test_patients_keep_the_side_that_they_had_in_the_job_that_is_started_from(tmp_path, slides):
+    def read(uid, samples, **job):
+        write_manifest(manifest := tmp_path / f"{uid}.csv", samples)
+        charter, folder = (
+            make_charter(SIGNERS, terms=make_terms(**job), uid=uid),
+            JobFolder(tmp_path, uid),
+        )
+        folder.keep_charter(charter)
+        found = read_samples(Dataset(path=manifest), charter.terms, folder, threading.Event())
+        return {sample.path: sample.split for sample in found}
+
+    samples = check_data(DataSource(path=slides)).samples
+    first = read("first", samples[:90], privacy={"epsilon": 1})
+    later = read("later", samples, model=TINY | {"startFrom": "study"}, training={"seed": 7})
+    assert first.items() < later.items()
+    assert len({side for path, side in later.items() if path not in first}) == 3

@@ -12,10 +12,12 @@ from fedsilo.data.manifest import write_manifest
 from fedsilo.data.sample import Split
 from fedsilo.data.split import split_patients
 from fedsilo.errors import FedsiloError
-from jobs import TINY
+from fedsilo_cli.simulation.silos import DataOptions, make_holdings
+from jobs import TINY, make_terms
 
 HEAD = TINY | {"train": "head"}
 SEMI = {"name": "semi-supervised"}
+PAPER = SEMI | {"semiSupervised": {"method": "paper"}}
 LENT = {"shareable": True, "warmUpEpochs": 1}
 
 
@@ -38,7 +40,7 @@ def test_hidden_labels_cannot_affect_training(tmp_path, slides):
     given = []
     for name, data in (("true", samples), ("changed", changed)):
         write_manifest(manifest := tmp_path / f"{name}.csv", data)
-        spec = {"strategy": SEMI, "coordinatorSet": LENT, "rounds": 1}
+        spec = {"strategy": PAPER, "coordinatorSet": LENT, "rounds": 1}
         spec["evaluation"] = {"validationShare": 0}
         result = run(tmp_path / name, manifest, "--labelled", 0.4, **spec)
         work = tmp_path / name / "out/work"
@@ -114,3 +116,29 @@ def test_a_hospital_held_out_then_scored_again_and_trained_on(tmp_path, slides):
     job = job_file(tmp_path, model=model, training={"learningRate": 0.1})
     later, _ = simulate(job, tmp_path / "later", *silos, "--hold-out", "west", *start)
     assert later["scores"]["start"] == first["scores"]["federated"] != later["scores"]["federated"]
+
+
+def test_a_hospital_held_out_lends_no_labels_and_is_all_that_is_tested(tmp_path, slides):
+    samples = samples_of(slides)
+    patients = sorted({sample.patient for sample in samples})
+    sides = [Split.TEST, *[Split.TRAIN] * 11]
+    # Each hospital numbers its own patients, and names its own split.
+    held = {
+        name: [
+            replace(
+                s,
+                patient=f"p{patients.index(s.patient) % 12}",
+                split=sides[patients.index(s.patient) % 12],
+            )
+            for s in samples
+            if patients.index(s.patient) // 12 == number
+        ]
+        for number, name in enumerate("abcd")
+    }
+    options = DataOptions(None, 0, None, {name: name for name in held}, None, "d", 0.5)
+    terms = make_terms(strategy=SEMI, coordinatorSet=LENT)
+    holdings = make_holdings(options, terms, lambda name, _: held[name])
+    dealt = [sample for each in holdings.silos.values() for sample in each]
+    tested = {(s.path, s.label) for s in dealt if s.split is Split.TEST}
+    assert tested == {(s.path, s.label) for s in held["d"]}
+    assert not {s.path for s in holdings.coordinator} & {path for path, _ in tested}

@@ -71,3 +71,30 @@ def test_a_warm_up_goes_on_after_a_kill(federation):
     start = load_file(live.workspace.aggregator / "start.safetensors")
     assert start["bn1.num_batches_tracked"] == 12 * 2
     assert not list(live.workspace.work.rglob("lent*"))
+
+
+def test_the_only_round_waits_for_a_silo_that_drops_out_of_it(federation):
+    live = federation(job={"model": HEAD, "strategy": {"name": "closed-form"}, "rounds": 1})
+    live.hooks["silo-4"].append(("at_posting", "contribution", 1))
+    live.start_all().wait(lambda: live.progress and "miss the only round" in live.progress.message)
+    live.start("silo-4")
+    assert live.finish()["rounds"][0]["contributors"] == live.names
+
+
+def test_one_that_never_comes_back_is_named(federation):
+    job = {"model": HEAD, "strategy": {"name": "closed-form"}, "rounds": 1}
+    live = federation(job=job | {"secureSum": {"stepTimeoutSeconds": 4}})
+    live.hooks["silo-4"].append(("at_posting", "contribution", 1))
+    live.start_all().finish()
+    assert "learnt nothing from silo-4" in live.progress.message
+
+
+def test_self_training_never_sums_the_same_features_with_a_silo_less(federation):
+    live = federation(
+        job=LENT | {"model": HEAD, "secureSum": {"stepTimeoutSeconds": 4}}, labelled=0.3
+    )
+    live.hooks["silo-4"].append(("at_posting", "contribution", 3))
+    live.hooks["aggregator"].append(("forget_pins",))
+    result = live.start_all().finish("EndedEarly")
+    assert [done["contributors"] for done in result["rounds"]] == [live.names]
+    assert "not those of the last round" in live.audit("silo-1", "refused")[0]["reason"]

@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from fedsilo.spec.base import SpecError, parse
 from fedsilo.spec.hours import TrainingHours
 from fedsilo.spec.job import read_job
 from fedsilo.spec.quorum import Quorum
-from fedsilo.spec.terms import SecureSum
+from fedsilo.spec.stored_terms import dump_terms, load_terms
+from fedsilo.spec.terms import SecureSum, Terms
 
 JOB = """\
 apiVersion: fedsilo.dev/v1alpha1
@@ -159,3 +161,42 @@ def test_training_hours_cross_midnight_in_their_own_zone():
     for wrong in ({"start": 1140}, {"timeZone": "Vienna"}):
         with pytest.raises(SpecError):
             parse(TrainingHours, typed | wrong, "hours")
+
+
+@pytest.mark.parametrize(
+    ("fields", "strategy", "rounds"),
+    [
+        ({}, "closed-form", 1),
+        ({"model": {"train": "all"}}, "fedsgd", 200),
+        ({"rounds": 7}, "fedavg", 7),
+        ({"training": {"localEpochs": 2}}, "fedavg", 20),
+        ({"strategy": {"name": "semi-supervised"}}, "self-training", 5),
+    ],
+)
+def test_defaults_follow_the_rest_of_the_job_and_are_stored_as_values(fields, strategy, rounds):
+    terms = terms_with(fields)
+    assert (terms.strategy.name, terms.rounds) == (strategy, rounds)
+    assert dump_terms(load_terms(json.loads(dump_terms(terms)), "")) == dump_terms(terms)
+
+
+@pytest.mark.parametrize(
+    ("fields", "message"),
+    [
+        ({"strategy": {"name": "fedavgg"}}, r"Did you mean fedavg\?"),
+        ({"strategy": {"name": "closed-form"}, "rounds": 3}, "takes one round"),
+        ({"strategy": {"proximity": 1}}, "strategy.proximity is only for fedprox"),
+        ({"model": {"lastBlocks": 4}}, "model.lastBlocks is only for model.train: lastBlocks"),
+        ({"training": {"augment": ["flips"]}}, "Use training.views"),
+        ({"rounds": 0}, "Name it in model.startFrom"),
+        ({"coordinatorSet": {"shareable": True}}, "uses unlabelled images"),
+        ({"evaluation": {"targetSensitivity": {"className": "c", "atLeast": 1}}}, "is no class"),
+    ],
+)
+def test_fields_that_would_be_contradicted_or_ignored(fields, message):
+    with pytest.raises(SpecError, match=message):
+        terms_with(fields)
+
+
+def terms_with(fields):
+    model = {"name": "resnet18"} | fields.get("model", {})
+    return parse(Terms, {"dataset": "d", "classes": ["a", "b"], **fields, "model": model}, "")

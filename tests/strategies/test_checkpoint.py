@@ -104,3 +104,9 @@ def test_scores_of_very_few_patients_are_withheld():
     )
     terms = make_terms()
     assert validation_scores(count_validation(*answers(terms, 2, 2)), terms) is None
+
+
+def test_too_few_patients_to_choose_a_round_by_still_give_a_threshold(tmp_path):
+    target = {"className": "malignant", "atLeast": 0.7}
+    _, findings, _ = run(tmp_path, 28, [26, 24], targetSensitivity=target)
+    assert findings.model_round == 2 and Decision.of(findings.config).operating_point

@@ -11,7 +11,7 @@ from torch import tensor
 from fedsilo.data.hiding import keep_labels
 from fedsilo.strategies.semi import fedirm, imfed, losses
 from fedsilo.strategies.semi.pseudo_labels import Alignment, instability, most_stable
-from fedsilo.strategies.semi.views import Views
+from fedsilo.strategies.semi.views import Views, cut_out
 from jobs import TINY
 
 QUICK = {"batchSize": 8}
@@ -102,7 +102,7 @@ def test_a_steps_terms_have_the_papers_weights(table, samples):
         samples[:8],
         strategy={
             "name": "semi-supervised",
-            "semiSupervised": {"confidence": 0, "labelledMask": False},
+            "semiSupervised": {"method": "paper", "confidence": 0, "labelledMask": False},
         },
         training={"classBalance": False},
     )
@@ -133,7 +133,7 @@ def test_silos_with_labels_without_and_with_both_and_each_part_switched_off(
     table, samples, switch, gone
 ):
     silos = samples[::12], unlabelled(samples[1::9]), samples[2::24] + unlabelled(samples[3::9])
-    strategy = {"name": "semi-supervised", "semiSupervised": switch}
+    strategy = {"name": "semi-supervised", "semiSupervised": {"method": "paper"} | switch}
     seated = table(*silos, strategy=strategy, training=QUICK)
     before = seated.shared.model["fc.weight"]
     (findings,) = seated.play()
@@ -191,11 +191,12 @@ def test_imfed_semi_takes_the_whole_step_of_whichever_side_has_its_turn(table, s
         close(seated.shared.model["bn1.running_var"], seated.sent[turn]["bn1.running_var"])
 
 
-def test_self_training_brings_the_guesses_to_the_labelled_mix(table, samples):
+def test_self_training_of_a_head_brings_the_guesses_to_the_labelled_mix(table, samples):
     kept = keep_labels(samples, 0.3, 0)
     silos = [s for s in kept if s.label], [s for s in kept if not s.label]
     job = {"model": TINY | {"train": "head"}, "rounds": 6}
-    seated = table(*silos, strategy={"name": "semi-supervised"}, **job)
+    soft = {"name": "semi-supervised", "selfTraining": {"temperature": 3}}
+    seated = table(*silos, strategy=soft, **job)
     alone = table(silos[0], **job | {"rounds": 1}, strategy={"name": "closed-form"})
     first, _ = seated.play(), alone.play()
     assert np.array_equal(seated.shared.model["fc.weight"], alone.shared.model["fc.weight"])
@@ -203,3 +204,41 @@ def test_self_training_brings_the_guesses_to_the_labelled_mix(table, samples):
     guessed = np.array(list(seated.play(5)[-1].pseudo_labels.values()))
     close(guessed, np.array(seated.counts) / len(silos[0]) * len(silos[1]), atol=1.5)
     assert not np.array_equal(seated.shared.model["fc.weight"], alone.shared.model["fc.weight"])
+
+
+def test_self_training_guesses_once_a_stage_and_draws_a_fixed_mix(table, samples):
+    silos = samples[:12] + unlabelled(samples[12:60]), unlabelled(samples[60:120])
+    strategy = {"name": "semi-supervised", "selfTraining": {"stages": 3}}
+    training = {"localEpochs": 0.5, "oversampling": 0}
+    seated = table(*silos, strategy=strategy, rounds=6, training=training)
+    drawn, teachers, findings = [], [], []
+    for _ in range(6):
+        findings += seated.play()
+        drawn.append(sum(60 * sent["loss terms"][1] for sent in seated.sent))
+        teachers.append(seated.memories[1].get("teacher's logits", np.zeros(1)).sum())
+    # The first round does not know yet how many images have no label.
+    close(np.array(drawn), [[6, 0], [40, 0], *[[20, 40]] * 4], atol=8)
+    assert teachers[0] == teachers[1] != teachers[2] == teachers[3] != teachers[4] == teachers[5]
+    assert [set(found.losses) for found in findings[1:3]] == [
+        {"labelled"},
+        {"labelled", "unlabelled"},
+    ]
+    close(np.array(list(findings[-1].pseudo_labels.values())), 9 * np.array(seated.counts), atol=3)
+
+
+def test_self_training_with_no_unlabelled_image_is_fedsgd(table, samples):
+    job = {
+        "rounds": 2,
+        "training": {"localEpochs": 1, "learningRate": 1e-3, "augment": [], "oversampling": 0},
+    }
+    job["model"] = TINY | {"batchNorm": "frozen"}
+    ours, plain = (
+        table(samples[:20], strategy={"name": n}, **job) for n in ("self-training", "fedsgd")
+    )
+    ours.play(2), plain.play(2)
+    close(ours.shared.model["fc.weight"], plain.shared.model["fc.weight"])
+
+
+def test_cutting_out_greys_one_square():
+    cut = cut_out(torch.ones(50, 3, 20, 20)) == 0.5
+    assert (cut.sum((2, 3)) == 49).all() and len(cut.unique(dim=0)) > 20

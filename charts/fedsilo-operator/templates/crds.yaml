@@ -193,10 +193,10 @@ spec:
                     type: string
                     maxLength: 100
                     description: 'closed-form, fedsgd, fedavg, fedprox, fedadam or scaffold. With unlabelled
-                      images: semi-supervised, which for train: head means self-training, or fedirm or
-                      imfed-semi. A name with a dot, such as mylab.median, is one that the hospitals have
-                      installed. By default fedsgd with privacy, else fedavg if the job sets rounds, localEpochs
-                      or learningRate, else closed-form for train: head, else fedsgd.'
+                      images: semi-supervised, self-training, fedirm or imfed-semi. A name with a dot,
+                      such as mylab.median, is one that the hospitals have installed. By default fedsgd
+                      with privacy, else fedavg if the job sets rounds, localEpochs or learningRate, else
+                      closed-form for train: head, else fedsgd.'
                   closedFormStart:
                     type: boolean
                     description: Spend the first round on the closed-form last layer, and train on from
@@ -205,7 +205,7 @@ spec:
                   shrinkage:
                     type: number
                     minimum: 0.001
-                    maximum: 1
+                    maximum: 0.99
                     description: 'For the closed form: how far the features'' covariance is pulled towards
                       a sphere. By default, the further the fewer images there are for each feature.'
                   proximity:
@@ -223,9 +223,18 @@ spec:
                     exclusiveMinimum: true
                   semiSupervised:
                     type: object
-                    description: 'For semi-supervised: its parts, each of which can be switched off.'
+                    description: 'For semi-supervised: its method, and the parts of the paper''s.'
                     default: {}
                     properties:
+                      method:
+                        type: string
+                        enum:
+                        - self-training
+                        - paper
+                        description: With self-training, the job is shown and approved under that strategy's
+                          name. paper is ReMixMatch with a stable selector and a balancing head, which
+                          the fields below are for.
+                        default: self-training
                       remixMatch:
                         type: boolean
                         description: Use ReMixMatch's pseudo-labels and MixUp. Without it, labelled images
@@ -291,18 +300,26 @@ spec:
                     description: For self-training.
                     default: {}
                     properties:
+                      stages:
+                        type: integer
+                        minimum: 2
+                        maximum: 1000
+                        description: 'The rounds fall into this many. Each but the first starts by guessing
+                          the unlabelled images anew. Not for train: head, which guesses in every round.'
+                        default: 4
                       unlabelledWeight:
                         type: number
                         minimum: 0
                         maximum: 1
-                        description: How much an unlabelled image counts beside a labelled one.
+                        description: 'For train: head: how much an unlabelled image counts beside a labelled
+                          one.'
                         default: 0.3
                       temperature:
                         type: number
                         minimum: 0.1
                         maximum: 100
                         description: Softens the pseudo-labels.
-                        default: 3
+                        default: 1
                   options:
                     type: object
                     maxProperties: 32
@@ -1956,11 +1973,10 @@ spec:
                             type: string
                             maxLength: 100
                             description: 'closed-form, fedsgd, fedavg, fedprox, fedadam or scaffold. With
-                              unlabelled images: semi-supervised, which for train: head means self-training,
-                              or fedirm or imfed-semi. A name with a dot, such as mylab.median, is one
-                              that the hospitals have installed. By default fedsgd with privacy, else
-                              fedavg if the job sets rounds, localEpochs or learningRate, else closed-form
-                              for train: head, else fedsgd.'
+                              unlabelled images: semi-supervised, self-training, fedirm or imfed-semi.
+                              A name with a dot, such as mylab.median, is one that the hospitals have
+                              installed. By default fedsgd with privacy, else fedavg if the job sets rounds,
+                              localEpochs or learningRate, else closed-form for train: head, else fedsgd.'
                           closedFormStart:
                             type: boolean
                             description: Spend the first round on the closed-form last layer, and train
@@ -1968,7 +1984,7 @@ spec:
                           shrinkage:
                             type: number
                             minimum: 0.001
-                            maximum: 1
+                            maximum: 0.99
                             description: 'For the closed form: how far the features'' covariance is pulled
                               towards a sphere. By default, the further the fewer images there are for
                               each feature.'
@@ -1987,9 +2003,16 @@ spec:
                             exclusiveMinimum: true
                           semiSupervised:
                             type: object
-                            description: 'For semi-supervised: its parts, each of which can be switched
-                              off.'
+                            description: 'For semi-supervised: its method, and the parts of the paper''s.'
                             properties:
+                              method:
+                                type: string
+                                enum:
+                                - self-training
+                                - paper
+                                description: With self-training, the job is shown and approved under that
+                                  strategy's name. paper is ReMixMatch with a stable selector and a balancing
+                                  head, which the fields below are for.
                               remixMatch:
                                 type: boolean
                                 description: Use ReMixMatch's pseudo-labels and MixUp. Without it, labelled
@@ -2046,11 +2069,19 @@ spec:
                             type: object
                             description: For self-training.
                             properties:
+                              stages:
+                                type: integer
+                                minimum: 2
+                                maximum: 1000
+                                description: 'The rounds fall into this many. Each but the first starts
+                                  by guessing the unlabelled images anew. Not for train: head, which guesses
+                                  in every round.'
                               unlabelledWeight:
                                 type: number
                                 minimum: 0
                                 maximum: 1
-                                description: How much an unlabelled image counts beside a labelled one.
+                                description: 'For train: head: how much an unlabelled image counts beside
+                                  a labelled one.'
                               temperature:
                                 type: number
                                 minimum: 0.1

@@ -150,7 +150,8 @@ def deal_patients(samples: Iterable[Sample], silos: int, *, seed: int) -> list[l
     sides = defaultdict(list)
     for patient in _shuffled_patients(list(samples), seed, "deal"):
         sides[patient.split or Split.TRAIN].append(patient)
-    if (trainers := len(sides[Split.TRAIN])) < silos:
+    # Data that is all for testing has nothing else to deal.
+    if (trainers := len(sides[Split.TRAIN] or sides[Split.TEST])) < silos:
         raise DataError(
             f"{silos} silos need a training patient each, and the data has {trainers}. "
             "Use fewer silos, or hold out less."

@@ -141,7 +141,7 @@ class Learner:
         mean = Flat(self.backprop.parameters)
         for gradient, images in self._gradients(turn, prior):
             torch.div(gradient, images, out=mean.whole)
-            self._leave(mean)
+            self.leave(mean)
             yield
 
     def gradient(self, turn: Turn) -> None:
@@ -153,7 +153,7 @@ class Learner:
         total = Flat(self.backprop.parameters)
         for gradient, _ in self._gradients(turn, "pooled"):
             total.whole.add_(gradient, alpha=1 / expected)
-        self._leave(total)
+        self.leave(total)
 
     def adjustment(self, turn: Turn, prior: Prior) -> Tensor:
         """What training adds to the logits."""
@@ -179,7 +179,7 @@ class Learner:
             self.fit.add(outputs, labels, loss)
             yield gradient, len(group)
 
-    def _leave(self, gradient: Flat) -> None:
+    def leave(self, gradient: Flat) -> None:
         for parameter, part in zip(self.backprop.parameters, gradient.parts, strict=True):
             parameter.grad = part
 

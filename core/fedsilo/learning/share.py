@@ -19,11 +19,6 @@ def counted_kind(terms: Terms) -> str:
 
 
 def kinds_summed_apart(samples: Sequence[Sample], terms: Terms) -> frozenset[str]:
-    """Of labelled and unlabelled: those that this silo has, and that some sum has alone."""
-    apart: set[str] = set()
-    if terms.strategy.name in ("self-training", "imfed-semi"):
-        apart = {"labelled", "unlabelled"}
-    elif terms.uses_unlabelled and terms.strategy.closed_form_start:
-        apart = {"labelled"}
+    """Which of labelled and unlabelled this silo has, if parts of the job's sums have only one."""
     held = {"labelled" if s.label else "unlabelled" for s in samples if s.split is Split.TRAIN}
-    return frozenset(apart & held if terms.rounds else ())
+    return frozenset(held if terms.uses_unlabelled and terms.rounds else ())

@@ -85,7 +85,7 @@ class PrivateLearner(Learner):
         gradient = Flat(self.backprop.parameters)
         for _ in range(self.privacy.steps):
             gradient.whole.copy_(self._noisy_gradient(turn))
-            self._leave(gradient)
+            self.leave(gradient)
             yield
 
     def gradient(self, turn: Turn) -> None:
@@ -93,7 +93,7 @@ class PrivateLearner(Learner):
         mean = Flat(self.backprop.parameters)
         for _ in range(self.privacy.steps):
             mean.whole.add_(self._noisy_gradient(turn), alpha=1 / self.privacy.steps)
-        self._leave(mean)
+        self.leave(mean)
 
     def _pooled_counts(self, turn: Turn) -> NDArray[np.float64]:
         """A count that is within the noise says only that the class is rare."""

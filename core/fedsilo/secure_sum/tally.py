@@ -109,6 +109,14 @@ class Tally:
         silos = self._charter.members if self.stage is Stage.OPEN else self._keys
         return sorted(name for name in silos if name not in done and name not in self.refused)
 
+    def lost(self, wanted: Set[str], present: Set[str]) -> list[str]:
+        """Those of `wanted` who have not contributed to this attempt, and no longer can."""
+        able = (present & self._keys.keys()) - self.refused.keys()
+        return sorted(wanted - able - self._shares.keys())
+
+    def abandon(self, reason: str) -> None:
+        self._end(Stage.FAILED, reason)
+
     def _accept(self, sender: str, posting: pb.AttemptPosting) -> None:
         match posting.WhichOneof("body"), self.stage:
             case "refusal", _:

@@ -19,7 +19,7 @@ def defaults_for(terms: "Terms") -> Defaults:
     match name:
         case "closed-form":
             rounds = 1
-        case "self-training":
+        case "self-training" if is_frozen:
             rounds, every = 5, 5
         case "semi-supervised":
             # The balancing head and alignment see to the classes.
@@ -27,10 +27,12 @@ def defaults_for(terms: "Terms") -> Defaults:
         case "fedsgd" if is_frozen:
             rounds, every = 100, 20
             training |= {"schedule": "cosine", "learning_rate": 0.01}
-        case "fedsgd":
+        case "fedsgd" | "self-training":
             rounds, every = 200, 20
             training |= {"local_epochs": 0.04, "schedule": "cosine", "learning_rate": 4e-4}
             training |= {"last_layer_factor": 10, "weight_decay": 0.05}
+            if name == "self-training":
+                training |= {"local_epochs": 0.03, "learning_rate": 3e-4}
         case "fedadam":
             training |= {"optimiser": "sgd", "learning_rate": 0.01}
         case "scaffold":
@@ -38,7 +40,7 @@ def defaults_for(terms: "Terms") -> Defaults:
     if is_private or not terms.training.class_balance:
         training["oversampling"] = 0
     is_pretrained = model.weights != "random" or model.start_from is not None
-    keeps_statistics = is_private or (name == "fedsgd" and is_pretrained)
+    keeps_statistics = is_private or (name in ("fedsgd", "self-training") and is_pretrained)
     return {
         "rounds": rounds,
         "model": {"batch_norm": "frozen" if keeps_statistics else "shared"},

@@ -63,7 +63,7 @@ class Model(Typed):
 class Strategy(Typed):
     name: str = Field("fedavg", max_length=100, json_schema_extra=DEPENDS)
     """closed-form, fedsgd, fedavg, fedprox, fedadam or scaffold. With unlabelled images:
-    semi-supervised, which for train: head means self-training, or fedirm or imfed-semi. A name
+    semi-supervised, self-training, fedirm or imfed-semi. A name
     with a dot, such as mylab.median, is one that the hospitals have installed. By default fedsgd
     with privacy, else fedavg if the job sets rounds, localEpochs or learningRate, else closed-form
     for train: head, else fedsgd."""
@@ -71,7 +71,7 @@ class Strategy(Typed):
     closed_form_start: bool = False
     """Spend the first round on the closed-form last layer, and train on from there."""
 
-    shrinkage: float | None = Field(default=None, ge=0.001, le=1)
+    shrinkage: float | None = Field(default=None, ge=0.001, le=0.99)
     """For the closed form: how far the features' covariance is pulled towards a sphere. By
     default, the further the fewer images there are for each feature."""
 
@@ -83,7 +83,7 @@ class Strategy(Typed):
     depends on model.train."""
 
     semi_supervised: SemiSupervised = SemiSupervised()
-    """For semi-supervised: its parts, each of which can be switched off."""
+    """For semi-supervised: its method, and the parts of the paper's."""
 
     self_training: SelfTraining = SelfTraining()
     """For self-training."""

@@ -10,6 +10,10 @@ SEMI_SUPERVISED = ("semi-supervised", "self-training", "fedirm", "imfed-semi")
 
 
 class SemiSupervised(Typed):
+    method: Literal["self-training", "paper"] = "self-training"
+    """With self-training, the job is shown and approved under that strategy's name. paper is
+    ReMixMatch with a stable selector and a balancing head, which the fields below are for."""
+
     remix_match: bool = True
     """Use ReMixMatch's pseudo-labels and MixUp. Without it, labelled images are not mixed."""
 
@@ -43,10 +47,14 @@ class SemiSupervised(Typed):
 
 
 class SelfTraining(Typed):
-    unlabelled_weight: float = Field(default=0.3, ge=0, le=1)
-    """How much an unlabelled image counts beside a labelled one."""
+    stages: int = Field(default=4, ge=2, le=1000)
+    """The rounds fall into this many. Each but the first starts by guessing the unlabelled images
+    anew. Not for train: head, which guesses in every round."""
 
-    temperature: float = Field(default=3, ge=0.1, le=100)
+    unlabelled_weight: float = Field(default=0.3, ge=0, le=1)
+    """For train: head: how much an unlabelled image counts beside a labelled one."""
+
+    temperature: float = Field(default=1, ge=0.1, le=100)
     """Softens the pseudo-labels."""
 
 

@@ -1,11 +1,11 @@
 """The part of a job that hospitals see and approve."""
 
-from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from fedsilo.spec.base import Name, Typed
+from fedsilo.spec.conflicts import conflicts
 from fedsilo.spec.defaults import defaults_for
 from fedsilo.spec.privacy import Privacy, privacy_conflicts, with_private_defaults
 from fedsilo.spec.recipe import DEPENDS, Model, Strategy, Training
@@ -124,7 +124,12 @@ class Terms(Typed):
 
     @property
     def is_closed_form(self) -> bool:
-        return self.strategy.name in ("closed-form", "self-training")
+        name = self.strategy.name
+        return name == "closed-form" or (name, self.model.train) == ("self-training", "head")
+
+    @property
+    def sums_gradients(self) -> bool:
+        return self.strategy.name in ("fedsgd", "self-training") and not self.is_closed_form
 
     @property
     def warms_up(self) -> bool:
@@ -145,7 +150,10 @@ class Terms(Typed):
     @model_validator(mode="after")
     def _settle(self) -> Self:
         """Fill in the defaults that depend on other fields, so that hospitals approve values."""
-        if (self.strategy.name, self.model.train) == ("semi-supervised", "head"):
+        if (self.strategy.name, self.strategy.semi_supervised.method) == (
+            "semi-supervised",
+            "self-training",
+        ):
             self.__dict__["strategy"] = self.strategy.model_copy(update={"name": "self-training"})
         for name, default in with_private_defaults(self, defaults_for(self)).items():
             given = getattr(self, name)
@@ -154,41 +162,6 @@ class Terms(Typed):
                 self.__dict__[name] = given.model_copy(update=unset)
             elif given is not None and name not in self.model_fields_set:
                 self.__dict__[name] = default
-        if conflicts := [*self._conflicts(), *privacy_conflicts(self)]:
-            raise ValueError(" ".join(conflicts))
+        if found := [*conflicts(self), *privacy_conflicts(self)]:
+            raise ValueError(" ".join(found))
         return self
-
-    def _conflicts(self) -> Iterator[str]:
-        model, strategy, target = self.model, self.strategy, self.evaluation.target_sensitivity
-        if self.is_closed_form and model.train != "head":
-            yield (
-                f"{strategy.name} trains only the last layer. Set model.train to head, or choose "
-                "another strategy with closedFormStart."
-            )
-        if strategy.name == "closed-form" and self.rounds > 1:
-            yield "closed-form takes one round. Leave rounds out."
-        if self.is_closed_form and strategy.closed_form_start:
-            yield f"{strategy.name} needs no closedFormStart."
-        if strategy.name == "fedirm" and model.train == "head":
-            yield "fedirm compares views of an image. Set model.train to lastBlocks or all."
-        if self.coordinator_set and self.coordinator_set.shareable and not self.uses_unlabelled:
-            yield "coordinatorSet.shareable is for a strategy that uses unlabelled images."
-        if self.coordinator_set and not (self.coordinator_set.shareable or self.warms_up):
-            yield "coordinatorSet is not used. Set shareable, or warmUpEpochs."
-        if self.warms_up and model.start_from:
-            yield "model.startFrom is trained already. Set coordinatorSet.warmUpEpochs to 0."
-        if strategy.name == "fedsgd" and model.batch_norm == "local":
-            yield "fedsgd takes no step at a silo, so batchNorm cannot be local. Use fedavg."
-        if self.rounds == 0 and not (model.start_from or self.warms_up):
-            yield "rounds: 0 only scores a model. Name it in model.startFrom."
-        if self.evaluation.test_on_all and self.rounds:
-            yield "evaluation.testOnAll leaves nothing to train on. Set rounds to 0."
-        if model.train == "head" and self.training.augment:
-            yield "A frozen backbone takes no training.augment. Use training.views."
-        if self.training.oversampling and not self.training.class_balance:
-            yield "training.oversampling needs training.classBalance."
-        if target and target.class_name not in self.classes:
-            yield f"evaluation.targetSensitivity names {target.class_name!r}, which is no class."
-        is_validated = self.rounds and self.evaluation.calibrate
-        if target and not is_validated:
-            yield "evaluation.targetSensitivity needs at least one round, and evaluation.calibrate."

@@ -5,7 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from fedsilo.learning.learner import Learner
+from fedsilo.learning.scoring import Diverged
 from fedsilo.metrics.decision import Decision
 from fedsilo.secure_sum.plan import Kind
 from fedsilo.strategies.checkpoint import Checkpoint
@@ -38,6 +41,8 @@ def train_alone(
     has_stalled = False
     while step := checkpoint.plan(terms).next(checkpoint.notes.step, skip_to_end=has_stalled):
         values = holder.contribution(checkpoint, step, memory)
+        if not all(np.isfinite(value).all() for value in values.values()):
+            raise Diverged("Training has diverged. Try a lower training.learningRate.")
         checkpoint, findings = checkpoint.after(strategy, step, values)
         if kept:
             checkpoint.save(kept)

@@ -3,6 +3,7 @@
 Every silo must reach the same bytes, so this is plain IEEE arithmetic in NumPy on the CPU.
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -45,7 +46,10 @@ class Notes(Typed):
     best_round: int | None = None
     best_merit: float | None = None
     decision: Decision | None = None
-    """For the best round."""
+    """For the best round, or else for the current one if it has been validated."""
+
+    contributors: tuple[str, ...] = ()
+    """Of the last round."""
 
     start_decision: Decision = Decision()
     is_chosen: bool = False
@@ -112,13 +116,13 @@ class Checkpoint:
         return Checkpoint(notes, model)._noting(round=kept, census=census, is_chosen=True)
 
     def after(
-        self, strategy: Strategy, step: Step, totals: Tensors
+        self, strategy: Strategy, step: Step, totals: Tensors, contributors: Collection[str] = ()
     ) -> tuple["Checkpoint", Findings]:
-        following, findings = self._apply(strategy, step, totals)
+        following, findings = self._apply(strategy, step, totals, contributors)
         return following._noting(step=step.number, format_version=2), findings
 
     def _apply(
-        self, strategy: Strategy, step: Step, totals: Tensors
+        self, strategy: Strategy, step: Step, totals: Tensors, contributors: Collection[str]
     ) -> tuple["Checkpoint", Findings]:
         terms = strategy.terms
         match step.kind:
@@ -132,6 +136,8 @@ class Checkpoint:
                 shared = strategy.combine(turn, totals)
                 best = self.current if self.notes.best_round == self.notes.round else self.best
                 moved = Checkpoint(self.notes, shared.model, best, shared.state)
+                decision = self.notes.decision if self.notes.best_round else None
+                moved = moved._noting(decision=decision, contributors=tuple(contributors))
                 return moved._noting(round=step.round), strategy.findings(turn, totals)
             case Kind.VALIDATION:
                 return self._validated(terms, totals)
@@ -154,14 +160,18 @@ class Checkpoint:
             decision = self._decide(terms, totals)
             best = self._noting(best_round=notes.round, best_merit=candidate, decision=decision)
             return replace(best, best={}), Findings(scores=scores)
+        if notes.best_round is None:
+            # Too few patients to choose a round by may still be enough for a threshold.
+            return self._noting(decision=self._decide(terms, totals)), Findings(scores=scores)
         patience, since = terms.evaluation.patience, notes.round - (notes.best_round or notes.round)
         return self, Findings(scores=scores, has_stalled=bool(patience and since >= patience))
 
     def _decide(self, terms: Terms, validation: Tensors | None) -> Decision:
         return choose_decision(
-            dict(validation) if validation and terms.evaluation.calibrate else None,
+            dict(validation) if validation else None,
             terms.classes,
             class_balance=terms.training.class_balance,
+            calibrate=terms.evaluation.calibrate,
             target=terms.evaluation.target_sensitivity,
             training_images=None if terms.privacy else self.notes.census.images["train"],
         )

@@ -30,20 +30,23 @@ class ClosedForm(Strategy):
         return {1: Discriminant.layout(len(self.terms.classes), self.width)}
 
     def contribute(self, learner: Learner, turn: Turn) -> Tensors:
-        return self.discriminant(turn.class_counts).moments(self.labelled_parts(learner, turn))
+        return self.discriminant(turn).moments(self.labelled_parts(learner, turn))
 
     def labelled_parts(self, learner: Learner, turn: Turn) -> list[Part]:
         views = learner.features_of(learner.samples[Split.TRAIN]).matrices(turn.stop)
         return [(view, np.eye(len(self.terms.classes))[learner.labels]) for view in views]
 
     def combine(self, turn: Turn, totals: Tensors) -> Shared:
-        discriminant = self.discriminant(turn.class_counts)
+        discriminant = self.discriminant(turn)
         shrinkage = self.terms.strategy.shrinkage or discriminant.usual_shrinkage
-        weights, biases = discriminant.solve(totals, shrinkage)
+        weights, biases = discriminant.solve(totals, shrinkage, turn.class_counts)
         return Shared(self.with_last_layer(turn.shared.model, weights, biases))
 
-    def discriminant(self, class_counts: Sequence[float]) -> Discriminant:
-        return Discriminant(self.width, class_counts, self.terms.training.class_balance)
+    def class_sizes(self, turn: Turn) -> Sequence[float]:
+        return turn.class_counts
+
+    def discriminant(self, turn: Turn) -> Discriminant:
+        return Discriminant(self.width, self.class_sizes(turn), self.terms.training.class_balance)
 
     def with_last_layer(self, model: Tensors, weights: Floats, biases: Floats) -> Tensors:
         changed = dict(model)

@@ -3,6 +3,7 @@
 Integers add up exactly in any order, so the answer does not depend on who holds which image.
 """
 
+import hashlib
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -27,6 +28,9 @@ _DAMPING = 20
 # With this many images for each feature, the covariance is pulled half way to a sphere.
 _IMAGES_PER_FEATURE = 5
 _SHRINKAGES = (0.05, 0.9)
+# Added to a class's size, so that one with an image or two is not answered on noise alone.
+_CAUTION = 3
+_PROBES = 32
 _ROWS_AT_ONCE = 4096
 # The discriminant is far too sure of itself. Until calibration, logits vary this much in a class.
 _MOST_SPREAD = 2.0
@@ -83,8 +87,10 @@ class Discriminant:
         odds = _IMAGES_PER_FEATURE * self.width / max(1, math.fsum(self.class_counts))
         return min(max(odds / (1 + odds), _SHRINKAGES[0]), _SHRINKAGES[1])
 
-    def solve(self, totals: Tensors, shrinkage: float) -> tuple[Floats, Floats]:
-        """A weight row and a bias for each class."""
+    def solve(
+        self, totals: Tensors, shrinkage: float, labelled: Sequence[int]
+    ) -> tuple[Floats, Floats]:
+        """A weight row and a bias for each class, of which `labelled` images have a true label."""
         sizes, sums, scales = totals["class sizes"] / WHOLE_IMAGE, totals["class sums"], self.scales
         seen = np.flatnonzero(sizes)
         weights = np.zeros((len(sizes), self.width))
@@ -102,17 +108,32 @@ class Discriminant:
         covariance[np.diag_indices(self.width)] += shrinkage * sphere
         means = sums[seen] / (sizes * scales)[seen, None]
         centre = _column_sums(means) / len(seen)
-        rows = _solve(covariance, (means - centre).T).T
-        offsets = [
-            -math.fsum(row * (mean + centre)) / 2 for row, mean in zip(rows, means, strict=True)
+        probes = _probes(self.width)
+        solved = _solve(covariance, np.concatenate([means - centre, probes]).T).T
+        rows, probed = solved[: len(seen)], math.fsum((solved[len(seen) :] * probes).ravel())
+        # Noise makes a small class's mean seem further out than it is, which would count against
+        # the class. By how much follows from the trace of the unshrunk over the shrunk covariance.
+        trace = (self.width - shrinkage * sphere * probed / _PROBES) / (1 - shrinkage)
+        known = np.array(labelled, np.float64)[seen]
+        share = known / np.maximum(np.array(self.class_counts)[seen], 1)
+        excess = trace * share * share / (known + _CAUTION)
+        distances = [
+            math.fsum(row * (mean + centre)) for row, mean in zip(rows, means, strict=True)
         ]
+        offsets = (excess - distances) / 2
         if not self.class_balance:
             # Decimal's logarithm is correctly rounded, and the C library's is not.
             offsets += np.array([float(Decimal(sizes[label]).ln()) for label in seen])
         spread = math.sqrt(max(0, math.fsum((rows * (means - centre)).ravel())) / len(seen))
         damping = max(1, spread / _MOST_SPREAD)
-        weights[seen], biases[seen] = rows / damping, np.array(offsets) / damping
+        weights[seen], biases[seen] = rows / damping, offsets / damping
         return weights, biases
+
+
+def _probes(width: int) -> Floats:
+    """Fixed rows of 1 and -1, for Hutchinson's estimate of a trace."""
+    bits = np.frombuffer(hashlib.shake_128(b"probes").digest(_PROBES * width), np.uint8) % 2
+    return (2.0 * bits - 1).reshape(_PROBES, width)
 
 
 def _column_sums(matrix: NDArray[Any]) -> Floats:

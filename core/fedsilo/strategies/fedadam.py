@@ -1,7 +1,6 @@
 """FedAdam (Reddi and others, 2021): the mean change is taken as a gradient for Adam."""
 
 from fedsilo.digests import Tensors
-from fedsilo.learning.schedule import rate_factor
 from fedsilo.learning.turn import Shared, Turn
 from fedsilo.strategies.fedavg import FedAvg
 from fedsilo.strategies.shared_adam import adam_directions
@@ -11,6 +10,6 @@ class FedAdam(FedAvg):
     def combine(self, turn: Turn, totals: Tensors) -> Shared:
         changes = ((field.name, totals[field.name]) for field in self.weights)
         directions, state = adam_directions(turn.shared.state, changes)
-        rate = self.terms.strategy.server_learning_rate * rate_factor(self.terms, turn.round)
+        rate = self.terms.strategy.server_learning_rate
         steps = {name: rate * direction for name, direction in directions.items()}
         return Shared(self.moved(turn.shared.model, totals, steps), state)

@@ -10,7 +10,7 @@ from pathlib import Path
 from fedsilo.data.check import find_overlap
 from fedsilo.data.errors import DataError
 from fedsilo.data.hiding import keep_labels
-from fedsilo.data.sample import Sample, Split
+from fedsilo.data.sample import OWN_GROUP, Sample, Split
 from fedsilo.data.split import deal_patients, group_by_site, split_patients
 from fedsilo.learning.share import counted_images, counted_kind
 from fedsilo.spec.terms import Terms
@@ -41,72 +41,80 @@ class Holdings:
 
 
 def make_holdings(options: DataOptions, terms: Terms, read: Read) -> Holdings:
-    groups, labelled = _divide(options, terms, read)
-    tested = read(options.test, None) if options.test else []
-    if options.hold_out:
-        tested = groups.pop(_site_called(groups, options.hold_out))
-        patients = {sample.patient for sample in tested}
-        labelled = [sample for sample in labelled if sample.patient not in patients]
-    silos = _named(groups)
+    sources, tested = _read_sources(options, read)
+    own, seed = terms.coordinator_set, terms.training.seed
+    sides = {name: _split(samples, options, terms) for name, samples in sources.items()}
+    labelled: list[Sample] = []
+    if options.labelled is not None:
+        sides = {name: keep_labels(each, options.labelled, seed) for name, each in sides.items()}
+        labelled = [sample for each in sides.values() for sample in each if _is_taught(sample)]
+    if options.coordinator_data:
+        labelled = read(options.coordinator_data, None)
+        held_out = [s for each in sides.values() for s in each if s.split is not Split.TRAIN]
+        _require_apart(labelled, held_out + tested)
+    if not options.hold_out:
+        _require_apart([sample for each in sides.values() for sample in each], tested)
+    if own and own.shareable and not options.coordinator_data:
+        sides = {name: [s for s in each if not _is_taught(s)] for name, each in sides.items()}
+    if options.data:
+        sides = group_by_site(sides[""]) if options.silo_by else _deal(sides[""], options, seed)
+    silos = _named(sides)
     _share_out_test_set(silos, tested)
     for name, samples in silos.items():
         if not counted_images(samples, terms):
             raise DataError(f"The silo {name} has no {counted_kind(terms)} image.")
-    if options.coordinator_data:
-        labelled = read(options.coordinator_data, None)
-    if not terms.coordinator_set:
-        return Holdings(silos)
-    held_out = [s for samples in silos.values() for s in samples if s.split is not Split.TRAIN]
-    _require_apart(labelled, held_out if options.coordinator_data else tested)
-    return Holdings(silos, labelled)
+    return Holdings(silos, labelled if own else ())
 
 
-def _divide(options: DataOptions, terms: Terms, read: Read) -> tuple[Silos, list[Sample]]:
-    """The silos by their sites' names, and the training images that --labelled left labelled."""
-    seed, shares, own = terms.training.seed, terms.evaluation, terms.coordinator_set
-    labelled: list[Sample] = []
-
-    def split(samples: Sequence[Sample]) -> list[Sample]:
-        if shares.test_on_all:
-            return [replace(sample, split=Split.TEST) for sample in samples]
-        test_share = 0 if options.test or options.hold_out else shares.test_share
-        sides = split_patients(
-            samples, validation_share=shares.validation_share, test_share=test_share, seed=seed
-        )
-        sides = [sample for sample in sides if not (options.test and sample.split is Split.TEST)]
-        if options.labelled is None:
-            return sides
-        sides = keep_labels(sides, options.labelled, seed)
-        labelled.extend(filter(_is_taught, sides))
-        is_lent = own and own.shareable and not options.coordinator_data
-        return [sample for sample in sides if not (is_lent and _is_taught(sample))]
-
-    if options.data is None:
-        groups = {name: split(read(path, None)) for name, path in options.named.items()}
-        _require_distinct_images(groups)
-    elif options.silo_by:
-        groups = group_by_site(split(read(options.data, options.silo_by)))
+def _read_sources(options: DataOptions, read: Read) -> tuple[Silos, list[Sample]]:
+    """Each body of images that is split by itself, and the test set that is apart from them."""
+    tested = read(options.test, None) if options.test else []
+    if options.data:
+        samples = read(options.data, options.silo_by)
+        sources = group_by_site(samples) if options.hold_out else {"": samples}
     else:
-        dealt = _deal(split(read(options.data, None)), options, seed)
-        width = len(str(len(dealt)))
-        groups = {f"silo-{n:0{width}}": samples for n, samples in enumerate(dealt, 1)}
-    return groups, labelled
+        sources = {name: read(path, None) for name, path in options.named.items()}
+        _require_distinct_images(sources)
+    if options.hold_out:
+        site = _site_called(sources, options.hold_out)
+        # Hospitals number their own patients, and these are about to join another's.
+        tested = [
+            s if s.patient.startswith(OWN_GROUP) else replace(s, patient=f"{site}/{s.patient}")
+            for s in sources.pop(site)
+        ]
+    if options.data:
+        sources = {"": [sample for each in sources.values() for sample in each]}
+    return sources, tested
+
+
+def _split(samples: Sequence[Sample], options: DataOptions, terms: Terms) -> list[Sample]:
+    shares, is_tested_apart = terms.evaluation, options.test or options.hold_out
+    if shares.test_on_all:
+        sides = [replace(sample, split=Split.TEST) for sample in samples]
+    else:
+        sides = split_patients(
+            samples,
+            validation_share=shares.validation_share,
+            test_share=0 if is_tested_apart else shares.test_share,
+            seed=terms.training.seed,
+        )
+    return [sample for sample in sides if not (is_tested_apart and sample.split is Split.TEST)]
 
 
 def _is_taught(sample: Sample) -> bool:
     return sample.split is Split.TRAIN and sample.label is not None
 
 
-def _deal(samples: Sequence[Sample], options: DataOptions, seed: int) -> list[list[Sample]]:
-    if not options.labelled_silos:
-        return deal_patients(samples, options.silos, seed=seed)
-    teachers = {sample.patient for sample in samples if _is_taught(sample)}
+def _deal(samples: Sequence[Sample], options: DataOptions, seed: int) -> Silos:
+    teachers = {s.patient for s in samples if _is_taught(s) and options.labelled_silos}
     first = [sample for sample in samples if sample.patient in teachers]
     rest = [sample for sample in samples if sample.patient not in teachers]
-    return [
-        *deal_patients(first, options.labelled_silos, seed=seed),
-        *deal_patients(rest, options.silos - options.labelled_silos, seed=seed),
-    ]
+    dealt = (
+        deal_patients(first, options.labelled_silos, seed=seed) if options.labelled_silos else []
+    )
+    dealt += deal_patients(rest, options.silos - len(dealt), seed=seed)
+    width = len(str(len(dealt)))
+    return {f"silo-{number:0{width}}": each for number, each in enumerate(dealt, 1)}
 
 
 def _site_called(groups: Silos, wanted: str) -> str:
@@ -142,7 +150,6 @@ def _stem(site: str) -> str:
 
 def _share_out_test_set(silos: Silos, test: Sequence[Sample]) -> None:
     """Scores come from summed counts, so it does not matter which silo holds a test patient."""
-    _require_apart([sample for samples in silos.values() for sample in samples], test)
     names = list(silos)
     holders: dict[str, str] = {}
     for sample in test:

@@ -3,6 +3,7 @@
 import json
 import shutil
 import uuid
+from collections.abc import Iterator
 from datetime import timedelta
 from pathlib import Path
 from typing import Annotated, Literal
@@ -114,7 +115,12 @@ class Workspace:
         if not self.result.exists() and not Record.load(self.aggregator, earlier.uid).rounds:
             # It trained nothing, so nothing is lost.
             return None
-        what = "data" if is_same_job else "job or seed"
+        what = "data"
+        if not is_same_job:
+            before, now = (
+                {"name": each.name, **each.terms.model_dump(mode="json")} for each in (earlier, run)
+            )
+            what = f"job or seed. It has {', '.join(_differences(before, now))}"
         raise FedsiloError(f"{self.out} holds a run with a different {what}. {fix}")
 
     def _clear(self) -> None:
@@ -126,3 +132,11 @@ class Workspace:
             path.unlink(missing_ok=True)
         for name in (WEIGHTS_FILE, CONFIG_FILE):
             (self.model / name).unlink(missing_ok=True)
+
+
+def _differences(before: object, now: object, path: str = "") -> Iterator[str]:
+    if isinstance(before, dict) and isinstance(now, dict):
+        for key, value in before.items():
+            yield from _differences(value, now.get(key), f"{path}.{key}")
+    elif before != now:
+        yield f"{path[1:]}: {json.dumps(before)}"

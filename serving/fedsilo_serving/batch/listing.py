@@ -50,8 +50,8 @@ def _path_cells(path: Path, columns: dict[str, str]) -> list[str]:
     with readings(path) as ways:
         try:
             header, rows = find_header(path, ways, columns)
-        except DataError as error:
-            problem = error
+        except DataError:
+            pass
         else:
             return list(_column(rows, header.names, header.positions["path"]))
     # A bare list of paths, whose header is too short for a data set's.
@@ -62,12 +62,20 @@ def _path_cells(path: Path, columns: dict[str, str]) -> list[str]:
                 names = [clean(cell) for cell in cells]
                 if wanted in (keys := list(map(fold, names))):
                     return list(_column(rows, names, keys.index(wanted)))
-    raise problem
+    raise DataError(
+        f"{path} has no column {columns.get('path', 'path')!r}. "
+        "Name the one with the images' paths: --column path=HEADER."
+    )
 
 
 def _column(rows: Rows, header: list[str], at: int) -> Iterator[str]:
     for number, cells in rows:
         cleaned = [clean(cell) for cell in cells]
+        if any(cleaned[len(header) :]):
+            raise DataError(
+                f"Row {number} has more cells than the header. "
+                "Put quotation marks around a cell that holds the delimiter."
+            )
         cell = cleaned[at] if at < len(cleaned) else ""
         if "\n" in cell or "\r" in cell:
             raise DataError(

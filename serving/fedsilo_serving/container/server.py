@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 from fedsilo.cluster.service_link import keep_fetching
+from fedsilo.cluster.stored_model import MANIFEST_FILE
 from fedsilo.errors import FedsiloError
 from fedsilo.learning.release import CONFIG_FILE, WEIGHTS_FILE
 from fedsilo.program import run_program
@@ -15,7 +16,7 @@ from fedsilo.spec.serving import ContainerSettings
 from fedsilo.tasks import alongside
 from fedsilo_serving import metrics
 from fedsilo_serving.container.batcher import Batcher
-from fedsilo_serving.model.release import MANIFEST_FILE, Release
+from fedsilo_serving.model.release import Release
 from fedsilo_serving.model.scoring import Scorer
 from fedsilo_serving.replica import Replica, Version
 

@@ -12,7 +12,7 @@ from typing import Any, Self
 import onnx
 from google.protobuf.message import DecodeError
 
-from fedsilo.cluster.stored_model import StoredModel
+from fedsilo.cluster.stored_model import MANIFEST_FILE, StoredModel
 from fedsilo.digests import digest
 from fedsilo.errors import FedsiloError
 from fedsilo.learning.release import CONFIG_FILE, WEIGHTS_FILE, read_config
@@ -20,7 +20,6 @@ from fedsilo.metrics.decision import Decision
 from fedsilo_serving.answers import ServedModel
 
 ONNX_FILE = "model.onnx"
-MANIFEST_FILE = "manifest.json"
 LOGITS = "logits"
 HEAT_MAPS = "heat_maps"
 

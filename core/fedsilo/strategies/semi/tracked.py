@@ -1,5 +1,6 @@
 """What the gradient-based semi-supervised strategies share: their batches and their figures."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar
 
@@ -54,7 +55,7 @@ class Tracked(FedAvg):
         pairs = zip(self.loss_terms, *totals[_LOSSES].tolist(), strict=True)
         losses = {term: loss / share for term, loss, share in pairs if share > 0}
         kept = dict(zip(self.terms.classes, totals[_KEPT].tolist(), strict=True))
-        return Findings(train_loss=sum(losses.values()), losses=losses, pseudo_labels=kept)
+        return Findings(train_loss=math.fsum(losses.values()), losses=losses, pseudo_labels=kept)
 
     def forward(self, learner: Learner, images: Tensor) -> tuple[Tensor, Tensor]:
         """Features and logits, in the precision that training uses."""

@@ -17,6 +17,7 @@ from fedsilo.learning.sampling import draw_batches, seed_of
 from fedsilo.learning.turn import Turn
 
 _STRONG = RandAugment(fill=128)
+_CUT_SIDE = 0.35
 
 
 @dataclass(frozen=True)
@@ -27,6 +28,16 @@ class Views:
     labels: Tensor | None
     weak: Tensor | None
     strong: Sequence[Tensor]
+
+
+def cut_out(images: Tensor) -> Tensor:
+    """Greys out a random square of each image."""
+    count, side = len(images), images.shape[-1]
+    cut = int(side * _CUT_SIDE)
+    corners = torch.randint(side - cut + 1, (2, count, 1), device=images.device)
+    offsets = torch.arange(side, device=images.device) - corners
+    rows, columns = (offsets >= 0) & (offsets < cut)
+    return images.masked_fill(rows[:, None, :, None] & columns[:, None, None, :], 0.5)
 
 
 def views_of_round(
