@@ -13,12 +13,14 @@ from fedsilo.spec.job import FederatedJobSpec
 from fedsilo.spec.service import Outcome, Retraining, ServiceStatus
 from fedsilo_operator.store import ModelStore
 
-# With these, the served model is scored as it is served, and on patients that it did not train on.
+# With these, the served model is scored as it is served and on patients that it did not train on,
+# and the new one keeps its promise of sensitivity.
 _INHERITED = (
     ("model", "imageSize"),
     ("training", "seed"),
     ("evaluation", "validationShare"),
     ("evaluation", "testShare"),
+    ("evaluation", "targetSensitivity"),
 )
 
 
@@ -61,6 +63,22 @@ def compare(scores: Mapping[str, Any], names: Sequence[str]) -> tuple[Outcome, s
         return Outcome.UNPROVEN, f"The job gave no {unknown[0]} for both models on test patients."
     figures = "; ".join(f"{name} {new[name]:.4f} against {old[name]:.4f}" for name in names)
     is_no_worse = all(new[name] >= old[name] for name in names)
+    if was := old.get("operatingPoint"):
+        # Users get the answers at the threshold, which no other score looks at.
+        point = new.get("operatingPoint") or {}
+        rates: list[Any] = [
+            of.get(rate) for of in (point, was) for rate in ("sensitivity", "specificity")
+        ]
+        if None in rates or point["className"] != was["className"]:
+            lack = f"The job gave no rates at a threshold for {was['className']} for both models."
+            return Outcome.UNPROVEN, lack
+        found, cleared, was_found, was_cleared = rates
+        is_no_worse &= found >= min(was_found, was["targetSensitivity"])
+        is_no_worse &= round(found + cleared - was_found - was_cleared, 12) >= 0
+        figures += (
+            f"; at the threshold, sensitivity {found:.4f} against {was_found:.4f}"
+            f" and specificity {cleared:.4f} against {was_cleared:.4f}"
+        )
     message = f"The new model against the served one, on {new['images']} test images: {figures}."
     return Outcome.PROMOTED if is_no_worse else Outcome.WORSE, message
 

@@ -8,6 +8,7 @@ from fedsilo_operator.retraining import compare, job_spec
 from fedsilo_operator.store import Folder, ModelStore
 from jobs import TINY, make_terms
 
+TARGET = {"targetSensitivity": {"className": "malignant", "atLeast": 0.9}}
 TEMPLATE = {"dataset": "new", "classes": ["benign", "malignant"], "model": {"name": TINY["name"]}}
 
 
@@ -26,10 +27,32 @@ def test_a_model_must_reach_every_named_score(start, new, outcome):
     assert compare({"start": start, "federated": new | {"images": 9}}, ["auc", "f1"])[0] == outcome
 
 
+def at(sensitivity, specificity, name="malignant"):
+    rates = {"sensitivity": sensitivity, "specificity": specificity}
+    return {"operatingPoint": rates | {"className": name, "targetSensitivity": 0.9}}
+
+
+@pytest.mark.parametrize(
+    ("new", "outcome"),
+    [
+        (at(0.95, 0.6), "Promoted"),
+        (at(0.91, 0.8), "Promoted"),
+        (at(0.85, 1.0), "Worse"),
+        (at(1.0, 0.1), "Worse"),
+        (at(None, 0.9), "Unproven"),
+        (at(1.0, 1.0, "benign"), "Unproven"),
+        ({}, "Unproven"),
+    ],
+)
+def test_a_model_with_a_threshold_is_compared_there_too(new, outcome):
+    scores = {"start": {"auc": 0.8} | at(0.95, 0.6), "federated": {"auc": 0.9, "images": 9} | new}
+    assert compare(scores, ["auc"])[0] == outcome
+
+
 @pytest.fixture
 def store(tmp_path):
     store = ModelStore(Folder(tmp_path))
-    terms = make_terms(training={"seed": 7}, evaluation={"testShare": 0.3})
+    terms = make_terms(training={"seed": 7}, evaluation={"testShare": 0.3} | TARGET)
     for name, content in {
         "result.json": {"spec": terms.model_dump(mode="json")},
         "config.json": {
@@ -46,7 +69,7 @@ def test_the_job_holds_out_what_the_served_models_job_did_and_gains_nothing_else
     assert job_spec(store, TEMPLATE, "first/v1") == TEMPLATE | {
         "model": {"name": TINY["name"], "startFrom": "first", "imageSize": 32},
         "training": {"seed": 7},
-        "evaluation": {"validationShare": 0.1, "testShare": 0.3},
+        "evaluation": {"validationShare": 0.1, "testShare": 0.3} | TARGET,
     }
 
 

@@ -1875,8 +1875,8 @@ spec:
                     - classes
                     - model
                     description: A FederatedJob's spec. The operator sets `model.startFrom`, and takes
-                      `model.imageSize`, `training.seed` and the held-out shares from the served model's
-                      job where they are unset.
+                      `model.imageSize`, `training.seed`, the held-out shares and `evaluation.targetSensitivity`
+                      from the served model's job where they are unset.
                     properties:
                       purpose:
                         type: string

@@ -77,7 +77,8 @@ class Retraining(Typed):
 
     template: FederatedJobSpec
     """A FederatedJob's spec. The operator sets `model.startFrom`, and takes `model.imageSize`,
-    `training.seed` and the held-out shares from the served model's job where they are unset."""
+    `training.seed`, the held-out shares and `evaluation.targetSensitivity` from the served
+    model's job where they are unset."""
 
 
 class ModelServiceSpec(Placement, Presentation):

@@ -8,7 +8,7 @@ from http import HTTPStatus
 from aiohttp import web
 
 from fedsilo.spec.portal import PortalOptions
-from fedsilo_serving.portal.cases import Cases, Feedback, class_named, same_images
+from fedsilo_serving.portal.cases import Cases, Feedback, class_named, has_classes, same_images
 from fedsilo_serving.portal.datasets import Datasets
 from fedsilo_serving.portal.forms import Form, read_form, read_json
 from fedsilo_serving.portal.metrics import FEEDBACK, NEW_ANSWERS
@@ -101,11 +101,14 @@ class Api:
 
     async def ask_again(self, request: web.Request) -> web.Response:
         case = await self._case(request)
-        version = self._tools.model(case.tool).version
+        model = self._tools.settled_model(case.tool)
+        if not has_classes(case, model.classes):
+            problem = "The tool now has other classes than this case had. Make a new case."
+            raise Refusal(HTTPStatus.CONFLICT, problem)
         async with self._form(request) as form:
             images = await asyncio.to_thread(same_images, case, form.images)
-            if version != case.answers[-1].version:
-                answer = await self._tools.ask(case.tool, images, version)
+            if model.version != case.answers[-1].version:
+                answer = await self._tools.ask(case.tool, images, model.version)
                 case = await asyncio.to_thread(self._cases.add_answer, case, answer)
                 NEW_ANSWERS.labels(case.tool).inc()
         return web.json_response(case_view(case))
@@ -133,7 +136,7 @@ class Api:
 
     async def list_datasets(self, _: web.Request) -> web.Response:
         def view(name: str) -> Json:
-            model, counts = self._tools.models.get(name), self._datasets.class_counts[name]
+            model, counts = self._tools.models.get(name), self._datasets.class_counts.get(name, {})
             classes = dict.fromkeys(model.classes if model else [], 0) | counts
             return {"name": name, "images": sum(classes.values()), "classes": classes}
 

@@ -150,6 +150,11 @@ def same_images(case: Case, images: Sequence[bytes]) -> list[bytes]:
     return [by_digest[known] for known in case.digests]
 
 
+def has_classes(case: Case, classes: Sequence[str]) -> bool:
+    """A model with others is for another task."""
+    return set(case.answers[-1].content["classes"]) == set(classes)
+
+
 def class_named(typed: str, classes: Sequence[str]) -> str:
     for name in classes:
         if name.strip().casefold() == typed.strip().casefold():

@@ -3,6 +3,7 @@
 import hashlib
 import math
 import secrets
+import shutil
 import threading
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,6 +20,7 @@ from sqlalchemy import ColumnElement, delete, func, select, update
 from fedsilo.data.manifest import write_manifest
 from fedsilo.data.sample import Sample, Split
 from fedsilo.digests import digest
+from fedsilo.errors import FedsiloError
 from fedsilo.files import write_file
 from fedsilo.spec.portal import DATASETS_FOLDER, PortalSettings
 from fedsilo_serving.portal.database import Database
@@ -26,6 +28,11 @@ from fedsilo_serving.portal.metrics import DATASET_IMAGES
 from fedsilo_serving.portal.pictures import bare_png
 from fedsilo_serving.portal.refusals import Refusal, missing
 from fedsilo_serving.portal.tables import Case, Image, now
+
+# Left free for the database, so that answers and deletions go on.
+_SPARE_BYTES = 500 * 10**6
+# An upload's patient gets one of these for good. Stored data sets depend on the order.
+_SIDES = (*2 * [Split.TEST], Split.VALIDATION, *7 * [Split.TRAIN])
 
 
 @dataclass(frozen=True)
@@ -41,12 +48,35 @@ class Datasets:
         # Held by whoever changes files or labels.
         self.lock = threading.RLock()
         self.class_counts: dict[str, dict[str, int]] = {}
+        self.classes: dict[str, list[str]] = {}
         self._database = database
         self._settings = settings
         self._root = settings.state.absolute() / DATASETS_FOLDER
 
     def path(self, image: Image) -> Path:
         return self._root / image.dataset / "images" / f"{image.id}.png"
+
+    def require_all_known(self) -> None:
+        """With another database, images could never be deleted, and would lose their labels."""
+        with self._database() as session:
+            known = set(session.scalars(select(Image.id)))
+        if strays := [f for f in self._root.glob("*/images/*.png") if f.stem not in known]:
+            raise FedsiloError(
+                f"{len(strays)} image(s) in {self._root} are not in this database, such as "
+                f"{strays[0]}. Go back to the database that they were kept with, or move the "
+                "folder away and delete it: it holds images that users agreed to only for a time."
+            )
+
+    def set_classes(self, dataset: str, classes: list[str]) -> None:
+        """Images with another label stay, and are not offered."""
+        with self.lock:
+            self.classes[dataset] = classes
+            try:
+                self.publish(dataset)
+            except Exception:
+                # So that the next look tries again.
+                del self.classes[dataset]
+                raise
 
     def room_of(self, owner: str) -> int:
         """The bytes left for the images of this user's cases."""
@@ -59,9 +89,15 @@ class Datasets:
         """As PNG, in files with no name. This is slow, so it is done before the lock is taken."""
         with ExitStack() as stack:
             files: list[IO[bytes]] = []
+            free = shutil.disk_usage(self._settings.state).free - _SPARE_BYTES
             for position, image in enumerate(images):
                 files.append(stack.enter_context(TemporaryFile(dir=self._settings.state)))
-                if (room := room - files[-1].write(bare_png(image, position))) < 0:
+                png = bare_png(image, position)
+                # For a moment it is on the disk twice.
+                if (free := free - 2 * len(png)) < 0:
+                    problem = "The service has no room for more images. Tell its administrator."
+                    raise Refusal(HTTPStatus.INSUFFICIENT_STORAGE, problem)
+                if (room := room - files[-1].write(png)) < 0:
                     raise Refusal(
                         HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
                         f"Your kept images would be over {self._settings.limits.kept_megabytes} "
@@ -132,14 +168,18 @@ class Datasets:
             .where(Image.dataset == dataset, Image.is_whole, label.is_not(None))
             .order_by(Image.created, Image.id)
         )
-        copies = defaultdict(list)
+        if dataset in self.classes:
+            labelled = labelled.where(label.in_(self.classes[dataset]))
+        uploaded: dict[str, list[Sample]] = defaultdict(list)
+        kept: dict[str, list[Sample]] = defaultdict(list)
         with self._database() as session:
             for image, name in session.execute(labelled):
-                # A user's feedback must not be part of the test that a new model has to pass.
-                split = Split.TRAIN if image.case_id else None
+                split = Split.TRAIN if image.case_id else _SIDES[int(image.patient, 16) % 10]
                 sample = Sample(str(self.path(image)), name, image.patient, split=split)
-                copies[image.digest].append(sample)
-        return [same[0] for same in copies.values() if len({copy.label for copy in same}) == 1]
+                (kept if image.case_id else uploaded)[image.digest].append(sample)
+        # Feedback must not change the test that a new model has to pass, so an upload always wins.
+        copies = (kept | uploaded).values()
+        return [same[0] for same in copies if len({copy.label for copy in same}) == 1]
 
     def _add(self, files: Sequence[IO[bytes]], **fields: str) -> None:
         added = []

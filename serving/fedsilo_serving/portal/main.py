@@ -56,8 +56,7 @@ async def running(settings: PortalSettings) -> AsyncIterator[Tools]:
         tools = Tools(await stack.enter_async_context(client), settings.tools)
         datasets = Datasets(database, settings)
         cases = Cases(database, datasets)
-        for name in settings.tools:
-            datasets.publish(name)
+        datasets.require_all_known()
         api, login = Api(settings, tools, cases, datasets), Login(Tokens(database), settings.proxy)
         runner = web.AppRunner(
             application(api, login), access_log=None, shutdown_timeout=20, auto_decompress=False
@@ -70,19 +69,17 @@ async def running(settings: PortalSettings) -> AsyncIterator[Tools]:
         await web.TCPSite(runner, host.strip("[]"), int(port), ssl_context=context).start()
         _declare_metrics(settings)
         log.info("The portal listens on %s.", settings.listen)
-        chores = list(_chores(settings, tools, Upkeep(tools, cases, datasets)))
+        chores = list(_chores(settings, Upkeep(tools, cases, datasets)))
         if tls:
             chores.append(repeat(tls.reload, _TLS_SECONDS, "upkeep"))
         async with alongside(*chores):
             yield tools
 
 
-def _chores(
-    settings: PortalSettings, tools: Tools, upkeep: Upkeep
-) -> Iterator[Coroutine[Any, Any, None]]:
+def _chores(settings: PortalSettings, upkeep: Upkeep) -> Iterator[Coroutine[Any, Any, None]]:
     yield repeat(partial(upkeep.expire, settings.keep_days), _EXPIRY_SECONDS, "upkeep")
     for name, tool in settings.tools.items():
-        for chore in (tools.refresh, upkeep.answer_again):
+        for chore in (upkeep.follow, upkeep.answer_again):
             yield repeat(partial(chore, name), settings.poll_seconds, "upkeep")
         if tool.is_retrained and (operator := settings.operator):
             yield repeat(partial(upkeep.report, operator, name), operator.poll_seconds, "operator")

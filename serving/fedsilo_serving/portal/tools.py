@@ -24,8 +24,9 @@ _RETRY_SECONDS = 5
 class Tools:
     def __init__(self, client: SchedulerClient, listed: Mapping[str, PortalTool]) -> None:
         self.listed = listed
-        # Changed only once all of a tool's replicas agree, so no case gets an older answer next.
         self.models: dict[str, ServedModel] = {}
+        # The tools whose replicas all serve that model. In a swap, the other may be the newer.
+        self.settled: set[str] = set()
         self.available: set[str] = set()
         self.is_retraining = False
         self._client = client
@@ -36,11 +37,13 @@ class Tools:
             versions = {one.version for one in state.replicas if one.healthy} if state else set()
             if not versions:
                 raise Refused(Reason.UNAVAILABLE)
-            if len(versions) == 1 and self.version(name) not in versions:
+            if self.version(name) not in versions:
                 # The scheduler's word is only a hint. This is the container's, and sealed.
                 self.models[name] = await self._client.describe(name)
             self.available.add(name)
+            (self.settled.add if versions == {self.version(name)} else self.settled.discard)(name)
         except Refused as refusal:
+            self.settled.discard(name)
             self.available.discard(name)
             if refusal.reason not in _STATUS:
                 raise
@@ -58,12 +61,20 @@ class Tools:
             raise _refusal(Refused(Reason.UNAVAILABLE))
         return self.models[name]
 
+    def settled_model(self, name: str) -> ServedModel:
+        model = self.model(name)
+        if name not in self.settled:
+            raise _refusal(Refused(Reason.UNAVAILABLE, "The model is changing. Try again soon."))
+        return model
+
     async def ask(self, name: str, images: Sequence[bytes], version: str | None = None) -> Json:
         try:
             with ANSWER_SECONDS.labels(self.require(name)).time():
                 answer = await self._client.ask(name, images, heat_maps=True, version=version)
         except Refused as refusal:
             raise _refusal(refusal) from None
+        if answer.model.version != self.version(name):
+            self.settled.discard(name)
         return answer_content(answer)
 
     def view(self, name: str) -> Json:
@@ -74,6 +85,7 @@ class Tools:
             "description": tool.description,
             "intendedUse": INTENDED_USE,
             "available": name in self.available,
+            "settled": name in self.settled,
             "retraining": tool.is_retrained and self.is_retraining,
             "model": model and model_view(model),
         }

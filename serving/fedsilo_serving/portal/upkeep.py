@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from datetime import timedelta
 from http import HTTPStatus
@@ -10,7 +11,7 @@ from fedsilo.cluster.service_link import Counting, Report, send_report
 from fedsilo.errors import FedsiloError
 from fedsilo.monitoring import ERRORS
 from fedsilo.spec.portal import OperatorAccess
-from fedsilo_serving.portal.cases import Cases
+from fedsilo_serving.portal.cases import Cases, has_classes
 from fedsilo_serving.portal.datasets import Datasets
 from fedsilo_serving.portal.metrics import NEW_ANSWERS
 from fedsilo_serving.portal.refusals import Refusal
@@ -18,6 +19,8 @@ from fedsilo_serving.portal.tables import Case
 from fedsilo_serving.portal.tools import Tools
 
 log = logging.getLogger(__name__)
+
+_PUT_OFF_SECONDS = 3600
 
 
 async def repeat(chore: Callable[[], Awaitable[object]], seconds: float, kind: str) -> None:
@@ -41,28 +44,39 @@ class Upkeep:
         self._cases = cases
         self._datasets = datasets
         self._counting = Counting()
-        self._beyond: set[tuple[str, str]] = set()
+        self._put_off: dict[tuple[str, str], float] = {}
 
     async def expire(self, days: int) -> None:
         await asyncio.to_thread(self._cases.expire, timedelta(days=days))
 
+    async def follow(self, tool: str) -> None:
+        await self._tools.refresh(tool)
+        model = self._tools.models.get(tool)
+        if model and model.classes != self._datasets.classes.get(tool):
+            await asyncio.to_thread(self._datasets.set_classes, tool, model.classes)
+
     async def answer_again(self, tool: str) -> None:
-        version = self._tools.version(tool)
-        if version is None or tool not in self._tools.available:
+        if tool not in self._tools.settled:
             return
-        for case in await asyncio.to_thread(self._cases.awaiting, tool, version):
-            if (case.id, version) in self._beyond:
+        model, now = self._tools.model(tool), time.monotonic()
+        self._put_off = {key: until for key, until in self._put_off.items() if until > now}
+        for case in await asyncio.to_thread(self._cases.awaiting, tool, model.version):
+            if tool not in self._tools.settled:
+                return
+            if (case.id, model.version) in self._put_off or not has_classes(case, model.classes):
                 continue
             try:
                 images = await asyncio.to_thread(self._kept_images, case)
-                answer = await self._tools.ask(tool, images, version)
+                answer = await self._tools.ask(tool, images, model.version)
                 await asyncio.to_thread(self._cases.add_answer, case, answer)
                 NEW_ANSWERS.labels(tool).inc()
             except (Refusal, FileNotFoundError) as error:
-                if isinstance(error, Refusal) and error.status > HTTPStatus.INTERNAL_SERVER_ERROR:
+                if isinstance(error, Refusal) and error.status is HTTPStatus.SERVICE_UNAVAILABLE:
                     raise
-                # Deleted meanwhile, or too large as PNG. Its user can still send the originals.
-                self._beyond.add((case.id, version))
+                # It may be too large as PNG, or deleted. Its user can still send the originals.
+                ERRORS.labels("upkeep").inc()
+                log.warning("The case %s got no new answer: %s", case.id, error)
+                self._put_off[case.id, model.version] = now + _PUT_OFF_SECONDS
 
     async def report(self, operator: OperatorAccess, tool: str) -> None:
         counting = self._counting

@@ -88,14 +88,16 @@ class Site:
         self._portal.push_async_callback(asyncio.wait, [task])
         self._portal.callback(task.cancel)
         self.tools = started.result() if started.done() else task.result()
-        await self._until(lambda: self.tools.version(TOOL))
+        await self._until(
+            lambda: self.tools.version(TOOL) and (self.dataset / "manifest.csv").exists()
+        )
 
     async def serve(self, model):
         """Returns the new version, once the portal knows of it."""
         old = self.tools.version(TOOL)
         (new := self._link.with_name("next")).symlink_to(model)
         new.replace(self._link)
-        await self._until(lambda: self.tools.version(TOOL) != old)
+        await self._until(lambda: self.tools.version(TOOL) != old and TOOL in self.tools.settled)
         return self.tools.version(TOOL)
 
     def token(self, name, curator=False, days=1):

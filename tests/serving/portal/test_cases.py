@@ -2,7 +2,9 @@
 
 import asyncio
 import io
+import shutil
 from datetime import timedelta
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -11,13 +13,15 @@ from PIL import Image as Pillow
 from sqlalchemy import text, update
 
 from fedsilo.data.images import decode_image
+from fedsilo.data.sample import Split
 from fedsilo.errors import FedsiloError
 from fedsilo_cli.data import data_source
 from fedsilo_cli.samples import usable_samples
+from fedsilo_serving.portal import datasets
 from fedsilo_serving.portal.cases import Cases
 from fedsilo_serving.portal.database import open_database
 from fedsilo_serving.portal.tables import Base, Case, Image, now
-from serving.stack import CLASSES, TOOL, picture, until
+from serving.stack import CLASSES, TOOL, make_model, picture, until
 
 
 def another_class(case):
@@ -162,6 +166,90 @@ async def test_curators_uploads_become_a_data_set(either):
     await ann("DELETE", f"{uploads}/{doubt['id']}", expect=404)
     await cleo("DELETE", f"{uploads}/{doubt['id']}")
     assert len(offered(either)) == 5
+
+
+async def test_kept_cases_leave_every_upload_on_its_side(site):
+    cleo = site.user("cleo", curator=True)
+    await cleo.upload(picture(0), label="benign")
+    (site.state / "pseudonym.key").write_bytes(b"fixed")
+    for seed in range(1, 13):
+        await cleo.upload(picture(seed), label="benign", patient=str(seed))
+    before = offered(site)
+    assert {"train", "test"} <= {sample.split for sample in before} <= set(Split)
+    tested = next(sample for sample in before if sample.split == "test")
+    for image in (Path(tested.path).read_bytes(), picture(99)):
+        case = await cleo.keep(await cleo.ask(image), image)
+        await cleo.mark(case, wrong=case["answers"][0]["class"] != "other", label="other")
+    assert [(s.label, s.split) for s in set(offered(site)) ^ set(before)] == [("other", "train")]
+
+
+async def test_a_model_for_another_task_takes_over_no_case_and_no_label(site, models, tmp_path):
+    ann = site.user("ann")
+    case = await ann.keep(await ann.ask(picture()), picture())
+    await ann.mark(case, wrong=True, label=another_class(case))
+
+    async def has_images(count):
+        return (await ann("GET", "datasets"))["items"][0]["images"] == count
+
+    await site.serve(make_model(tmp_path / "skin", classes=["naevus", "melanoma"]))
+    await until(lambda: has_images(0))
+    assert another_class(case) not in (site.dataset / "manifest.csv").read_text()
+    await ann("POST", f"cases/{case['id']}/answers", picture(), expect=409)
+    await asyncio.sleep(0.2)
+    await site.serve(models[0])
+    await until(lambda: has_images(1))
+    assert len((await ann("GET", f"cases/{case['id']}"))["answers"]) == 1
+
+
+async def test_no_case_is_answered_again_while_replicas_differ(site, models):
+    ann = site.user("ann")
+    await site.stack.scheduler([site.container, site.stack.container(models[1])])
+    await site.restart()
+    (tool,) = (await ann("GET", "tools"))["items"]
+    assert (tool["available"], tool["settled"], tool["model"]["classes"]) == (True, False, CLASSES)
+    cases = {}
+    while len(cases) < 2:
+        case = await ann.ask(picture())
+        cases[case["answers"][0]["modelVersion"]] = case
+    for case in cases.values():
+        await ann.mark(await ann.keep(case, picture()), wrong=True)
+        await ann("POST", f"cases/{case['id']}/answers", picture(), expect=503)
+    await asyncio.sleep(0.2)
+    assert {len(case["answers"]) for case in (await ann("GET", "cases"))["items"]} == {1}
+
+
+async def test_a_case_that_cannot_be_answered_again_holds_up_no_other(site, models, caplog):
+    ann = site.user("ann")
+    older, spoilt = [await ann.keep(await ann.ask(picture(n)), picture(n)) for n in range(2)]
+    max(site.kept_files(), key=lambda path: path.stat().st_mtime_ns).write_bytes(bytes(65 << 20))
+    for case in (older, spoilt):
+        await ann.mark(case, wrong=True)
+    await site.serve(models[1])
+
+    async def is_answered():
+        return len((await ann("GET", f"cases/{older['id']}"))["answers"]) == 2
+
+    await until(is_answered)
+    assert caplog.text.count(f"{spoilt['id']} got no new answer") == 1
+    assert len((await ann("POST", f"cases/{spoilt['id']}/answers", picture(1)))["answers"]) == 2
+
+
+async def test_a_database_that_does_not_know_the_images_is_refused(site, tmp_path):
+    await site.user("cleo", curator=True).upload(picture(), label="benign")
+    (site.state / "portal.sqlite").rename(tmp_path / "backup")
+    with pytest.raises(FedsiloError, match="not in this database"):
+        await site.restart()
+    assert len(offered(site)) == 1
+    (tmp_path / "backup").rename(site.state / "portal.sqlite")
+    await site.restart()
+
+
+async def test_images_leave_room_for_the_database(site, monkeypatch):
+    monkeypatch.setattr(datasets, "_SPARE_BYTES", shutil.disk_usage(site.state).total)
+    cleo = site.user("cleo", curator=True)
+    await cleo.upload(picture(), label="benign", expect=507)
+    await cleo.keep(await cleo.ask(picture()), picture(), expect=507)
+    assert not site.kept_files()
 
 
 async def test_old_cases_and_half_written_images_go_and_uploads_stay(either):

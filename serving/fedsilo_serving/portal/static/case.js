@@ -16,8 +16,11 @@ export const openId = () => current?.id;
 const latest = () => current.answers.at(-1);
 
 export function isOutdated(found) {
-  const served = session.tools.find((tool) => tool.name === found.tool)?.model;
-  return Boolean(served) && served.modelVersion !== found.answers.at(-1).modelVersion;
+  const tool = session.tools.find(({ name }) => name === found.tool);
+  const answer = found.answers.at(-1);
+  const task = ({ classes }) => JSON.stringify([...classes].sort());
+  return Boolean(tool?.settled) && tool.model.modelVersion !== answer.modelVersion
+    && task(tool.model) === task(answer);
 }
 
 export function close(words) {
@@ -56,14 +59,12 @@ export function update(found) {
 export function showNewer() {
   $("newer").hidden = !current || !isOutdated(current);
   if ($("newer").hidden) return;
-  const isAtHand = held.has(current.id) || current.imagesKept;
-  const isComing = isAtHand && current.answers.some((answer) => answer.wrong);
+  const isComing = current.imagesKept && current.answers.some((answer) => answer.wrong);
   const needsFiles = !held.has(current.id);
-  $("newer-words").textContent = "The model has changed since this answer. " + (
-    isComing ? "Its answer is on the way."
-      : needsFiles ? "For its answer, choose the same files again." : "");
+  const how = isComing ? "If its answer does not appear soon," : "For its answer,";
+  $("newer-words").textContent = "The model has changed since this answer. "
+    + (needsFiles ? `${how} choose the same files again.` : "");
   $("ask-again").textContent = needsFiles ? "Choose the images" : "Ask again";
-  $("ask-again").hidden = isComing;
 }
 
 async function filesOf(found) {
