@@ -11,7 +11,7 @@ OUT ?= runs/$(if $(DATA),$(basename $(notdir $(abspath $(DATA)))),demo)
 
 IMAGE ?= fedsilo:$(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 
-.PHONY: install demo test test-peers test-cluster image e2e generate lint format proto pins bench-operator bench-sum bench-chaos bench-recipe
+.PHONY: install demo test test-peers test-cluster image e2e generate lint format proto pins bench-operator bench-sum bench-chaos bench-recipe bench-serving
 
 install: $(READY)
 
@@ -82,6 +82,9 @@ bench-chaos: $(READY)
 
 bench-recipe: $(READY)
 	$(BIN)/python benchmarks/recipe.py "$(DATA)"
+
+bench-serving: $(READY)
+	$(BIN)/python benchmarks/serving.py "$(DATA)"
 
 # Against the current kubeconfig.
 bench-operator: $(READY)

@@ -42,6 +42,9 @@ def job_spec(store: ModelStore, template: Object, served: str) -> Object:
     for group, field in _INHERITED:
         if (value := earlier.get(group, {}).get(field)) is not None:
             spec.setdefault(group, {}).setdefault(field, value)
+    # Training on without noise would undo the privacy that the served model has.
+    if privacy := earlier.get("privacy"):
+        spec.setdefault("privacy", {name: privacy[name] for name in ("epsilon", "delta", "unit")})
     terms = parse(FederatedJobSpec, spec, "The template")
     require_fit(_read(store, served, CONFIG_FILE), terms)
     for field in ("name", "imageSize"):

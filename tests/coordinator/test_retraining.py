@@ -50,9 +50,13 @@ def test_a_model_with_a_threshold_is_compared_there_too(new, outcome):
 
 
 @pytest.fixture
-def store(tmp_path):
+def store(tmp_path, request):
     store = ModelStore(Folder(tmp_path))
-    terms = make_terms(training={"seed": 7}, evaluation={"testShare": 0.3} | TARGET)
+    terms = make_terms(
+        training={"seed": 7},
+        evaluation={"testShare": 0.3} | TARGET,
+        **getattr(request, "param", {}),
+    )
     for name, content in {
         "result.json": {"spec": terms.model_dump(mode="json")},
         "config.json": {
@@ -71,6 +75,13 @@ def test_the_job_holds_out_what_the_served_models_job_did_and_gains_nothing_else
         "training": {"seed": 7},
         "evaluation": {"validationShare": 0.1, "testShare": 0.3} | TARGET,
     }
+
+
+@pytest.mark.parametrize("store", [{"privacy": {"epsilon": 2}}], indirect=True)
+def test_a_private_model_is_trained_on_with_privacy(store):
+    assert job_spec(store, TEMPLATE, "first/v1")["privacy"]["epsilon"] == 2
+    own = {"privacy": {"epsilon": 1}}
+    assert job_spec(store, TEMPLATE | own, "first/v1")["privacy"] == own["privacy"]
 
 
 @pytest.mark.parametrize(
