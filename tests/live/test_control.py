@@ -141,7 +141,7 @@ def test_no_patient_id_or_file_name_reaches_the_coordinator(federation, slides, 
         writer.writeheader()
         writer.writerows(rows)
 
-    live = federation(data=hospital, job={"evaluation": {}})
+    live = federation(data=hospital, job={"evaluation": {}, "training": {"oversampling": 0}})
     received = {name: tmp_path / f"received-{name}" for name in ("hub", "aggregator")}
     for name, path in received.items():
         live.hooks[name].append(("record_received", path))
@@ -153,12 +153,12 @@ def test_no_patient_id_or_file_name_reaches_the_coordinator(federation, slides, 
     def images(name):
         return [hospital / s.path for s in live.silos[name] if s.split is Split.TRAIN]
 
-    # One broken image is skipped, many stop a silo, and one vanishes in mid-job.
+    # One broken image is skipped, many stop a silo, and one vanishes before it is decoded.
     images("silo-1")[0].write_bytes(b"")
     spoilt = {path: path.read_bytes() for path in images("silo-2")[:9]}
     for path, content in spoilt.items():
         path.write_bytes(content[:60])
-    gate, last = live.hold("silo-3", 2), live.hold("silo-1", 3)
+    gate, last = live.hold("silo-3", 1), live.hold("silo-1", 3)
     start_agents(live)
     assert "broken-image: 9" in live.wait_for_state("silo-2", "Blocked").message
     for path, content in spoilt.items():

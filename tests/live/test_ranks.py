@@ -58,7 +58,8 @@ def twins(tmp_path, slides):
     samples = [replace(s, split=Split.TRAIN) for s in check_data(DataSource(path=slides)).samples]
 
     def make(strategy="fedavg", model=FROZEN):
-        terms = make_terms(model=model, strategy={"name": strategy}, training=TRAINING)
+        training = TRAINING | ({"optimiser": None} if strategy == "fedsgd" else {})
+        terms = make_terms(model=model, strategy={"name": strategy}, training=training)
         pair = [Learner("a", Network(terms), terms, samples[:138:6], tmp_path) for _ in range(2)]
         ranks.share_batches(pair[1])
         return [Table([learner]) for learner in pair]
