@@ -304,8 +304,9 @@ spec:
                         type: integer
                         minimum: 2
                         maximum: 1000
-                        description: 'The rounds fall into this many. Each but the first starts by guessing
-                          the unlabelled images anew. Not for train: head, which guesses in every round.'
+                        description: 'The rounds fall into this many. Each starts by guessing the unlabelled
+                          images anew, except the first if there was no warm-up. Not for train: head,
+                          which guesses in every round.'
                         default: 4
                       unlabelledWeight:
                         type: number
@@ -2073,9 +2074,9 @@ spec:
                                 type: integer
                                 minimum: 2
                                 maximum: 1000
-                                description: 'The rounds fall into this many. Each but the first starts
-                                  by guessing the unlabelled images anew. Not for train: head, which guesses
-                                  in every round.'
+                                description: 'The rounds fall into this many. Each starts by guessing
+                                  the unlabelled images anew, except the first if there was no warm-up.
+                                  Not for train: head, which guesses in every round.'
                               unlabelledWeight:
                                 type: number
                                 minimum: 0

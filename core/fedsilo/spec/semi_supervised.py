@@ -48,8 +48,8 @@ class SemiSupervised(Typed):
 
 class SelfTraining(Typed):
     stages: int = Field(default=4, ge=2, le=1000)
-    """The rounds fall into this many. Each but the first starts by guessing the unlabelled images
-    anew. Not for train: head, which guesses in every round."""
+    """The rounds fall into this many. Each starts by guessing the unlabelled images anew, except
+    the first if there was no warm-up. Not for train: head, which guesses in every round."""
 
     unlabelled_weight: float = Field(default=0.3, ge=0, le=1)
     """For train: head: how much an unlabelled image counts beside a labelled one."""

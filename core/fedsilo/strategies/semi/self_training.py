@@ -56,6 +56,8 @@ class SelfTraining(FedSgd):
 
     def contribute(self, learner: Learner, turn: Turn) -> Tensors:
         stage = (turn.round - 1) * self.terms.strategy.self_training.stages // self.terms.rounds
+        # A warm-up takes the place of the stage without guesses.
+        stage += self.terms.warms_up
         self._guesses = np.zeros((0, len(self.terms.classes)))
         if stage and learner.unlabelled:
             self._guesses = self._leaning.guesses(self._teacher(learner, turn, stage), turn)
