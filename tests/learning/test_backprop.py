@@ -132,7 +132,7 @@ def test_a_batch_that_is_too_large_is_split_and_counts_once(tmp_path, samples, s
     terms = make_terms(
         model=TINY | {"batchNorm": "frozen"},
         strategy={"name": strategy},
-        training={"batchSize": 13, "localEpochs": 1, "optimiser": "sgd"},
+        training={"batchSize": 13, "localEpochs": 1, "optimiser": {"fedavg": "sgd"}.get(strategy)},
     )
     roomy, cramped = (Learner("a", Network(terms), terms, samples, tmp_path) for _ in range(2))
     sizes = run_out_of_memory(cramped.network, 7, when)

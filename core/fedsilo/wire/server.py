@@ -66,14 +66,18 @@ async def serving(
     options: Sequence[tuple[str, int]] = SERVER_OPTIONS,
 ) -> AsyncIterator[int]:
     """Yields the port. Each new connection gets the credentials of that moment."""
+    in_use = credentials()
 
-    def configuration() -> grpc.ServerCertificateConfiguration:
-        current = credentials()
-        pair = (current.key, current.certificate)
-        return grpc.ssl_server_certificate_configuration([pair], current.ca)
+    def renewed() -> grpc.ServerCertificateConfiguration | None:
+        """None keeps what gRPC has. Replacing that during another handshake can crash it."""
+        nonlocal in_use
+        before, in_use = in_use, credentials()
+        return None if in_use == before else _configuration(in_use)
 
     tls = grpc.dynamic_ssl_server_credentials(
-        configuration(), configuration, require_client_authentication=True
+        _configuration(in_use),
+        renewed,  # type: ignore[arg-type]
+        require_client_authentication=True,
     )
     server = grpc.aio.server(handlers=services, options=options)
     try:
@@ -85,6 +89,11 @@ async def serving(
         yield port
     finally:
         await server.stop(grace=0)
+
+
+def _configuration(credentials: Credentials) -> grpc.ServerCertificateConfiguration:
+    pair = (credentials.key, credentials.certificate)
+    return grpc.ssl_server_certificate_configuration([pair], credentials.ca)
 
 
 def _handler(
