@@ -83,6 +83,8 @@ def loop(crds, tmp_path_factory):
             site.add_job("first", "loop", dataset="muddled", model=model, rounds=None)
             retraining = {"wrongAnswers": 2, "pauseSeconds": 0, "template": TEMPLATE}
             spec = {"model": {"job": "first"}, "replicas": 1, "retraining": retraining}
+            # A real node would take these pods too, and report that it lacks their image.
+            spec["nodeSelector"] = {"fedsilo.dev/node": "none"}
             site.apply(kinds.MODEL_SERVICE.new({"name": NAME}, spec=spec))
             site.until(site.service, NAME, reason="WaitingForJob")
             approve(site, "first")

@@ -153,7 +153,7 @@ def test_a_job_warms_up_on_the_coordinators_images_and_lends_them(live, first):
     live.store.pull(choose_model(live.api, live.store, "lent", None), live.folder / "lent")
     (only,) = json.loads((live.folder / "lent" / "result.json").read_text())["rounds"]
     assert only["losses"]
-    assert "| Strategy | semi-supervised |" in (live.folder / "lent" / "MODEL_CARD.md").read_text()
+    assert "| Strategy | self-training |" in (live.folder / "lent" / "MODEL_CARD.md").read_text()
 
 
 def test_a_start_that_does_not_fit_fails_the_job(live, first):
