@@ -78,15 +78,6 @@ def default(_paper: Experiment, _scale: str) -> Table:
     return {"Labelled images only, `fedsgd`": alone, "Our default": OURS}
 
 
-def frozen(_paper: Experiment, _scale: str) -> Table:
-    model = {"name": "vit_small_patch14_dinov2", "train": "head", "imageSize": 224}
-    ours = OURS.but(coordinatorSet=None, model=model)
-    return {
-        "Labelled images only, closed form": ours.but(strategy={"name": "closed-form"}),
-        "Self-training": ours,
-    }
-
-
 def clients(paper: Experiment, _scale: str) -> Table:
     few = paper.but(secureSum={"allowFewSilos": True})
     return {f"{n} clients": (paper if n > 2 else few).but("--silos", n) for n in range(9)}
@@ -125,7 +116,7 @@ def as_published(paper: Experiment, _scale: str) -> Table:
 
 TABLES: dict[str, Callable[[Experiment, str], Table]] = {
     table.__name__.replace("_", "-"): table
-    for table in (methods, default, frozen, clients, confidence, ablations, settings, as_published)
+    for table in (methods, default, clients, confidence, ablations, settings, as_published)
 }
 
 

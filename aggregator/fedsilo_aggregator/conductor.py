@@ -323,8 +323,6 @@ class Conductor:
     def _move_to(self, step: Step) -> None:
         self.record.step = step.number
         self.record.pinned = []
-        if self.plan.keeps_contributors(step):
-            self.record.pinned = self.record.rounds[-1].contributors
         self.unsaved = True
         self.tally = None
         self.effort = StepEffort()

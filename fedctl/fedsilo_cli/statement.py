@@ -114,8 +114,6 @@ def _privacy(terms: Terms) -> str:
 def _summed(terms: Terms) -> list[str]:
     name = terms.strategy.name
     summed = _SUMMED.get(name, f"whatever {name}, which this hospital has installed, sums")
-    if name == "self-training" and terms.is_closed_form:
-        summed = f"in each round, {_MOMENTS}{_GUESSES}"
     if not terms.rounds:
         return ["Images per class"]
     if terms.privacy:

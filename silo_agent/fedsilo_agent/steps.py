@@ -116,8 +116,7 @@ class Steps:
             )
             plan = self._checkpoint.plan(self._charter.terms)
             attempt = Attempt(self._charter, feed.opening, plan.layout(step), self._checkpoint.base)
-            only = self._checkpoint.notes.contributors if plan.keeps_contributors(step) else ()
-            participant = Participant(attempt, seat.signer, journal, only)
+            participant = Participant(attempt, seat.signer, journal)
             values, apply = partial(self._values, step, journal), partial(self._apply, step)
             await AttemptRun(seat, step, participant, values, apply).run(feed)
         except* (ProtocolViolation, TurnedDown) as faults:
@@ -178,9 +177,7 @@ class Steps:
         checkpoint = self._checkpoint
 
         def move_on() -> tuple[Checkpoint, pb.Outcome]:
-            following, findings = checkpoint.after(
-                self._work.strategy, step, totals, totals.contributors
-            )
+            following, findings = checkpoint.after(self._work.strategy, step, totals)
             return following, pb.Outcome(
                 step=step.number,
                 checkpoint_digest=following.digest,

@@ -20,7 +20,7 @@ PAPER = {"semi-supervised": {"semiSupervised": {"method": "paper"}}}
 
 @pytest.mark.parametrize("name", STRATEGIES)
 def test_every_built_in_strategy_says_what_it_sums(name):
-    model = HEAD if name in ("closed-form", "self-training") else TINY
+    model = HEAD if name == "closed-form" else TINY
     words = words_for(strategy={"name": name} | PAPER.get(name, {}), model=model, rounds=1)
     assert f"by {name} for 1 round" in words
     assert "installed" not in words

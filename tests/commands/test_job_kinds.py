@@ -63,9 +63,9 @@ def test_labels_may_stay_at_one_silo_while_the_others_have_none(tmp_path, slides
     options = "--labelled", 0.3, "--silos", 3, "--labelled-silos", 1
     # Its peers would see that silo's own sums, so the job must say so outright.
     with pytest.raises(FedsiloError, match="fewer than 3 contributors have labelled images"):
-        run(tmp_path / "refused", slides, *options, model=HEAD, strategy=SEMI)
+        run(tmp_path / "refused", slides, *options, strategy=SEMI)
     outright = {"secureSum": {"allowFewSilos": True}}
-    result = run(tmp_path / "run", slides, *options, model=HEAD, strategy=SEMI, **outright)
+    result = run(tmp_path / "run", slides, *options, strategy=SEMI, **outright)
     work = tmp_path / "run/out/work"
     taught = [
         sum(s.split is Split.TRAIN and bool(s.label) for s in samples_of(path))
@@ -85,7 +85,7 @@ def test_no_silos_means_the_warm_up_alone(tmp_path, slides):
 
 
 def test_a_class_with_no_label_anywhere_is_named(tmp_path, slides):
-    spec = {"model": HEAD, "strategy": SEMI, "classes": ["benign", "malignant", "atypical"]}
+    spec = {"strategy": SEMI, "classes": ["benign", "malignant", "atypical"]}
     with pytest.raises(FedsiloError, match="No training image anywhere is labelled atypical"):
         run(tmp_path / "run", slides, "--labelled", 0.5, **spec)
 

@@ -251,14 +251,3 @@ def accept_any_vote():
 
 def install(folder):
     sys.path.append(str(folder))
-
-
-def forget_pins():
-    """The aggregator tries a step once with whoever is there, though it is bound to others."""
-
-    @wrap(Conductor, "_open")
-    def _(original, self, charter, now):
-        pinned = self.record.pinned
-        self.record.pinned = pinned if self.effort.attempts else []
-        original(self, charter, now)
-        self.record.pinned = pinned

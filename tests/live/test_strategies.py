@@ -47,7 +47,7 @@ def test_a_silo_that_was_away_catches_up_with_the_strategys_state(federation):
 
 
 def test_lent_images_carry_no_names_and_count_only_by_their_approved_hash(federation):
-    live = federation(job=LENT | {"model": HEAD}, labelled=0.3).start_coordinator()
+    live = federation(job=LENT, labelled=0.3).start_coordinator()
     lent = live.workspace.aggregator / "lent.safetensors"
     live.wait(lent.exists)
     assert load_file(lent).keys() == {"pixels", "labels"}
@@ -87,14 +87,3 @@ def test_one_that_never_comes_back_is_named(federation):
     live.hooks["silo-4"].append(("at_posting", "contribution", 1))
     live.start_all().finish()
     assert "learnt nothing from silo-4" in live.progress.message
-
-
-def test_self_training_never_sums_the_same_features_with_a_silo_less(federation):
-    live = federation(
-        job=LENT | {"model": HEAD, "secureSum": {"stepTimeoutSeconds": 4}}, labelled=0.3
-    )
-    live.hooks["silo-4"].append(("at_posting", "contribution", 3))
-    live.hooks["aggregator"].append(("forget_pins",))
-    result = live.start_all().finish("EndedEarly")
-    assert [done["contributors"] for done in result["rounds"]] == [live.names]
-    assert "not those of the last round" in live.audit("silo-1", "refused")[0]["reason"]

@@ -170,7 +170,7 @@ def test_training_hours_cross_midnight_in_their_own_zone():
         ({"model": {"train": "all"}}, "fedsgd", 200),
         ({"rounds": 7}, "fedavg", 7),
         ({"training": {"localEpochs": 2}}, "fedavg", 20),
-        ({"strategy": {"name": "semi-supervised"}}, "self-training", 5),
+        ({"strategy": {"name": "semi-supervised"}}, "self-training", 200),
     ],
 )
 def test_defaults_follow_the_rest_of_the_job_and_are_stored_as_values(fields, strategy, rounds):
@@ -187,6 +187,7 @@ def test_defaults_follow_the_rest_of_the_job_and_are_stored_as_values(fields, st
         ({"strategy": {"proximity": 1}}, "strategy.proximity is only for fedprox"),
         ({"model": {"lastBlocks": 4}}, "model.lastBlocks is only for model.train: lastBlocks"),
         ({"training": {"augment": ["flips"]}}, "Use training.views"),
+        ({"strategy": {"name": "fedirm"}, "model": {"train": "head"}}, "frozen backbone nothing"),
         ({"rounds": 0}, "Name it in model.startFrom"),
         ({"coordinatorSet": {"shareable": True}}, "uses unlabelled images"),
         ({"evaluation": {"targetSensitivity": {"className": "c", "atLeast": 1}}}, "is no class"),

@@ -8,7 +8,6 @@ import pytest
 import torch
 from torch import tensor
 
-from fedsilo.data.hiding import keep_labels
 from fedsilo.strategies.semi import fedirm, imfed, losses
 from fedsilo.strategies.semi.pseudo_labels import Alignment, instability, most_stable
 from fedsilo.strategies.semi.views import Views, cut_out
@@ -189,21 +188,6 @@ def test_imfed_semi_takes_the_whole_step_of_whichever_side_has_its_turn(table, s
         assert seated.sent[turn]["fc.bias"].any() and not seated.sent[1 - turn]["fc.bias"].any()
         close(seated.shared.model["fc.bias"] - before["fc.bias"], seated.sent[turn]["fc.bias"])
         close(seated.shared.model["bn1.running_var"], seated.sent[turn]["bn1.running_var"])
-
-
-def test_self_training_of_a_head_brings_the_guesses_to_the_labelled_mix(table, samples):
-    kept = keep_labels(samples, 0.3, 0)
-    silos = [s for s in kept if s.label], [s for s in kept if not s.label]
-    job = {"model": TINY | {"train": "head"}, "rounds": 6}
-    soft = {"name": "semi-supervised", "selfTraining": {"temperature": 3}}
-    seated = table(*silos, strategy=soft, **job)
-    alone = table(silos[0], **job | {"rounds": 1}, strategy={"name": "closed-form"})
-    first, _ = seated.play(), alone.play()
-    assert np.array_equal(seated.shared.model["fc.weight"], alone.shared.model["fc.weight"])
-    assert not any(first[0].pseudo_labels.values())
-    guessed = np.array(list(seated.play(5)[-1].pseudo_labels.values()))
-    close(guessed, np.array(seated.counts) / len(silos[0]) * len(silos[1]), atol=1.5)
-    assert not np.array_equal(seated.shared.model["fc.weight"], alone.shared.model["fc.weight"])
 
 
 def test_self_training_guesses_once_a_stage_and_draws_a_fixed_mix(table, samples):

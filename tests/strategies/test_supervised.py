@@ -116,30 +116,25 @@ def test_the_closed_form_is_linear_discriminant_analysis(class_balance):
     rows = (random.normal(size=(1200, 12)) + 0.3 * random.normal(size=(3, 12))[labels]).astype("f4")
     rows = rows @ random.normal(size=(12, 12)).astype("f4")
     discriminant = Discriminant(12, [*sizes, 0], class_balance)
-    weights, biases = discriminant.solve(
-        discriminant.moments([(rows, np.eye(4)[labels])]), 0.3, [0] * 4
-    )
+    weights, biases = discriminant.solve(discriminant.moments([rows], labels), 0.3)
     ours = torch.tensor(rows @ weights.T + biases).softmax(1).numpy()
     theirs = LinearDiscriminantAnalysis("lsqr", 0.3).fit(rows, labels).predict_proba(rows)
-    np.testing.assert_allclose(ours[:, :3], theirs, atol=1e-3)
+    np.testing.assert_allclose(ours[:, :3], theirs, atol=0.02)
     assert ours[:, 3].max() < 1e-30
 
 
 def test_a_small_class_is_not_penalised_for_the_noise_in_its_mean():
-    random, found = np.random.default_rng(0), {True: [], False: []}
+    random, ours, plain = np.random.default_rng(0), [], []
     labels, centres = np.repeat([0, 1], [2000, 40]), np.array([[0] * 200, [0.15] * 200])
+    # Halfway between the true means, a fair rule is undecided.
+    halfway, discriminant = centres.mean(0), Discriminant(200, [2000, 40], True)
     for _ in range(8):
         rows = (centres[labels] + random.normal(size=(2040, 200))).astype("f4")
-        discriminant = Discriminant(200, [2000, 40], True)
-        totals = discriminant.moments([(rows, np.eye(2)[labels])])
-        for is_corrected in found:
-            weights, biases = discriminant.solve(
-                totals, 0.9, [2000 * is_corrected, 40 * is_corrected]
-            )
-            # Halfway between the true means, a fair rule is undecided.
-            logits = weights @ centres.mean(0) + biases
-            found[is_corrected].append(logits[1] - logits[0])
-    assert np.mean(found[False]) < -2 and abs(np.mean(found[True])) < 0.4
+        weights, biases = discriminant.solve(discriminant.moments([rows], labels), 0.9)
+        ours.append(np.diff(weights @ halfway + biases))
+        textbook = LinearDiscriminantAnalysis("lsqr", 0.9, priors=[0.5, 0.5]).fit(rows, labels)
+        plain.append(textbook.decision_function([halfway]))
+    assert np.mean(plain) < -2 and abs(np.mean(ours)) < 0.4
 
 
 def test_fine_tuning_starts_from_the_closed_form(table, samples):

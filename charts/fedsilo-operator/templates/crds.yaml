@@ -135,8 +135,8 @@ spec:
                     - lastBlocks
                     - all
                     description: Train only the last layer, on features that are computed once, or that
-                      layer and the last blocks, or the whole model.
-                    default: head
+                      layer and the last blocks, or the whole model. By default head, and all with unlabelled
+                      images.
                   lastBlocks:
                     type: integer
                     minimum: 1
@@ -304,17 +304,9 @@ spec:
                         type: integer
                         minimum: 2
                         maximum: 1000
-                        description: 'The rounds fall into this many. Each starts by guessing the unlabelled
-                          images anew, except the first if there was no warm-up. Not for train: head,
-                          which guesses in every round.'
+                        description: The rounds fall into this many. Each starts by guessing the unlabelled
+                          images anew, except the first if there was no warm-up.
                         default: 4
-                      unlabelledWeight:
-                        type: number
-                        minimum: 0
-                        maximum: 1
-                        description: 'For train: head: how much an unlabelled image counts beside a labelled
-                          one.'
-                        default: 0.3
                       temperature:
                         type: number
                         minimum: 0.1
@@ -531,7 +523,7 @@ spec:
                     minimum: 0
                     maximum: 10000
                     description: The aggregator trains the starting model on them for this long. By default
-                      30, and 0 for closed-form and self-training.
+                      30, and 0 for self-training.
                 x-kubernetes-validations:
                 - rule: self == oldSelf
                   message: hospitals approve this, so it cannot change. Apply a job with another name
@@ -1923,7 +1915,8 @@ spec:
                             - lastBlocks
                             - all
                             description: Train only the last layer, on features that are computed once,
-                              or that layer and the last blocks, or the whole model.
+                              or that layer and the last blocks, or the whole model. By default head,
+                              and all with unlabelled images.
                           lastBlocks:
                             type: integer
                             minimum: 1
@@ -2074,15 +2067,8 @@ spec:
                                 type: integer
                                 minimum: 2
                                 maximum: 1000
-                                description: 'The rounds fall into this many. Each starts by guessing
-                                  the unlabelled images anew, except the first if there was no warm-up.
-                                  Not for train: head, which guesses in every round.'
-                              unlabelledWeight:
-                                type: number
-                                minimum: 0
-                                maximum: 1
-                                description: 'For train: head: how much an unlabelled image counts beside
-                                  a labelled one.'
+                                description: The rounds fall into this many. Each starts by guessing the
+                                  unlabelled images anew, except the first if there was no warm-up.
                               temperature:
                                 type: number
                                 minimum: 0.1
@@ -2273,7 +2259,7 @@ spec:
                             minimum: 0
                             maximum: 10000
                             description: The aggregator trains the starting model on them for this long.
-                              By default 30, and 0 for closed-form and self-training.
+                              By default 30, and 0 for self-training.
                       privacy:
                         type: object
                         required:

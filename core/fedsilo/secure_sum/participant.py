@@ -1,6 +1,6 @@
 """A silo's side of one attempt. It trusts nothing that the aggregator says."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,16 +32,8 @@ Action = Journal | pb.AttemptPosting | Unlocked
 class Participant:
     """Keys and shares live in this object alone. After a violation it does nothing more."""
 
-    def __init__(
-        self,
-        attempt: Attempt,
-        signer: envelope.Signer,
-        journal: Journal,
-        only: Collection[str] = (),
-    ) -> None:
-        """`only` are the contributors that the step must have, if it is bound to some."""
+    def __init__(self, attempt: Attempt, signer: envelope.Signer, journal: Journal) -> None:
         self.attempt = attempt
-        self._only = sorted(only)
         self._charter = attempt.charter
         self._signer = signer
         self._journal = journal.joining(attempt)
@@ -151,8 +143,6 @@ class Participant:
             raise ProtocolViolation("the contributors are not those whose shares came")
         if objection := self._charter.objection(contributors):
             raise ProtocolViolation(objection)
-        if self._only and contributors != self._only:
-            raise ProtocolViolation("the contributors are not those of the last round")
         if self.sits_out:
             self._refused = True
             refusal = pb.AttemptPosting(attempt=self.attempt.number, refusal=_LOST)

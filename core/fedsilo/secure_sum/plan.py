@@ -108,13 +108,9 @@ class Plan:
     def scores_start(self) -> bool:
         return bool(self.terms.model.start_from and self.terms.rounds)
 
-    def keeps_contributors(self, step: Step) -> bool:
-        """These rounds sum the same features again, so one with a silo less would give it away."""
-        return step.kind is Kind.ROUND and step.round > 1 and self.terms.is_closed_form
-
     def awaits_everyone(self, step: Step) -> bool:
         """A silo that misses this round has no other, so it is waited for longer."""
-        return step.kind is Kind.ROUND and step.round == 1 and self.terms.is_closed_form
+        return step.kind is Kind.ROUND and self.terms.is_closed_form
 
     def objection(self) -> str | None:
         """Why the census leaves the job nothing to do, if it does."""

@@ -14,12 +14,12 @@ def conflicts(terms: "Terms") -> Iterator[str]:
             f"{strategy.name} trains only the last layer. Set model.train to head, or choose "
             "another strategy with closedFormStart."
         )
-    if strategy.name == "closed-form" and terms.rounds > 1:
+    if terms.is_closed_form and terms.rounds > 1:
         yield "closed-form takes one round. Leave rounds out."
     if terms.is_closed_form and strategy.closed_form_start:
         yield f"{strategy.name} needs no closedFormStart."
-    if strategy.name in ("fedirm", "semi-supervised") and model.train == "head":
-        yield "This method compares views of an image. Set model.train to lastBlocks or all."
+    if terms.uses_unlabelled and model.train == "head":
+        yield "Unlabelled images teach a frozen backbone nothing. Set model.train to all."
     if terms.coordinator_set and terms.coordinator_set.shareable and not terms.uses_unlabelled:
         yield "coordinatorSet.shareable is for a strategy that uses unlabelled images."
     if terms.coordinator_set and not (terms.coordinator_set.shareable or terms.warms_up):
@@ -65,4 +65,4 @@ def _unheeded(terms: "Terms") -> Iterator[str]:
         if getattr(part, field) != declared.default and not is_heeded and "." not in name:
             yield f"{section}.{declared.alias} is only for {where}."
     if terms.warms_up and terms.rounds and terms.is_closed_form:
-        yield f"{name} would replace the warmed-up layer. Set coordinatorSet.warmUpEpochs to 0."
+        yield "closed-form would replace the warmed-up layer. Leave coordinatorSet out."

@@ -19,8 +19,6 @@ def defaults_for(terms: "Terms") -> Defaults:
     match name:
         case "closed-form":
             rounds = 1
-        case "self-training" if is_frozen:
-            rounds, every = 5, 5
         case "semi-supervised":
             # The balancing head and alignment see to the classes.
             training |= {"oversampling": 0, "learning_rate": 2e-4}
@@ -46,9 +44,7 @@ def defaults_for(terms: "Terms") -> Defaults:
         "model": {"batch_norm": "frozen" if keeps_statistics else "shared"},
         "strategy": {"name": name, "server_learning_rate": 0.01 if is_frozen else 0.001},
         "training": training,
-        "coordinator_set": {
-            "warm_up_epochs": 0 if name in ("closed-form", "self-training") else 30
-        },
+        "coordinator_set": {"warm_up_epochs": 0 if name == "self-training" else 30},
         "evaluation": {"every_rounds": every},
     }
 

@@ -20,9 +20,9 @@ class Model(Typed):
     name: str = Field(max_length=100)
     """A timm architecture, with or without a weights tag: densenet201, resnet50.a1_in1k."""
 
-    train: Literal["head", "lastBlocks", "all"] = "head"
+    train: Literal["head", "lastBlocks", "all"] = Field("head", json_schema_extra=DEPENDS)
     """Train only the last layer, on features that are computed once, or that layer and the last
-    blocks, or the whole model."""
+    blocks, or the whole model. By default head, and all with unlabelled images."""
 
     last_blocks: int = Field(default=2, ge=1, le=1000)
     """How many blocks lastBlocks trains, as timm groups the model's layers."""

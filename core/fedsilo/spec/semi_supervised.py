@@ -49,10 +49,7 @@ class SemiSupervised(Typed):
 class SelfTraining(Typed):
     stages: int = Field(default=4, ge=2, le=1000)
     """The rounds fall into this many. Each starts by guessing the unlabelled images anew, except
-    the first if there was no warm-up. Not for train: head, which guesses in every round."""
-
-    unlabelled_weight: float = Field(default=0.3, ge=0, le=1)
-    """For train: head: how much an unlabelled image counts beside a labelled one."""
+    the first if there was no warm-up."""
 
     temperature: float = Field(default=1, ge=0.1, le=100)
     """Softens the pseudo-labels."""
@@ -65,4 +62,4 @@ class CoordinatorSet(Typed):
 
     warm_up_epochs: int = Field(default=30, ge=0, le=10_000, json_schema_extra={"default": None})
     """The aggregator trains the starting model on them for this long. By default 30, and 0 for
-    closed-form and self-training."""
+    self-training."""

@@ -124,12 +124,11 @@ class Terms(Typed):
 
     @property
     def is_closed_form(self) -> bool:
-        name = self.strategy.name
-        return name == "closed-form" or (name, self.model.train) == ("self-training", "head")
+        return self.strategy.name == "closed-form"
 
     @property
     def sums_gradients(self) -> bool:
-        return self.strategy.name in ("fedsgd", "self-training") and not self.is_closed_form
+        return self.strategy.name in ("fedsgd", "self-training")
 
     @property
     def warms_up(self) -> bool:
@@ -150,11 +149,11 @@ class Terms(Typed):
     @model_validator(mode="after")
     def _settle(self) -> Self:
         """Fill in the defaults that depend on other fields, so that hospitals approve values."""
-        if (self.strategy.name, self.strategy.semi_supervised.method) == (
-            "semi-supervised",
-            "self-training",
-        ):
-            self.__dict__["strategy"] = self.strategy.model_copy(update={"name": "self-training"})
+        strategy = self.strategy
+        if strategy.name == "semi-supervised" and strategy.semi_supervised.method != "paper":
+            self.__dict__["strategy"] = strategy.model_copy(update={"name": "self-training"})
+        if self.uses_unlabelled and "train" not in self.model.model_fields_set:
+            self.__dict__["model"] = self.model.model_copy(update={"train": "all"})
         for name, default in with_private_defaults(self, defaults_for(self)).items():
             given = getattr(self, name)
             if isinstance(given, Typed):

@@ -3,7 +3,6 @@
 Every silo must reach the same bytes, so this is plain IEEE arithmetic in NumPy on the CPU.
 """
 
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -47,9 +46,6 @@ class Notes(Typed):
     best_merit: float | None = None
     decision: Decision | None = None
     """For the best round, or else for the current one if it has been validated."""
-
-    contributors: tuple[str, ...] = ()
-    """Of the last round."""
 
     start_decision: Decision = Decision()
     is_chosen: bool = False
@@ -116,13 +112,13 @@ class Checkpoint:
         return Checkpoint(notes, model)._noting(round=kept, census=census, is_chosen=True)
 
     def after(
-        self, strategy: Strategy, step: Step, totals: Tensors, contributors: Collection[str] = ()
+        self, strategy: Strategy, step: Step, totals: Tensors
     ) -> tuple["Checkpoint", Findings]:
-        following, findings = self._apply(strategy, step, totals, contributors)
+        following, findings = self._apply(strategy, step, totals)
         return following._noting(step=step.number, format_version=2), findings
 
     def _apply(
-        self, strategy: Strategy, step: Step, totals: Tensors, contributors: Collection[str]
+        self, strategy: Strategy, step: Step, totals: Tensors
     ) -> tuple["Checkpoint", Findings]:
         terms = strategy.terms
         match step.kind:
@@ -137,8 +133,8 @@ class Checkpoint:
                 best = self.current if self.notes.best_round == self.notes.round else self.best
                 moved = Checkpoint(self.notes, shared.model, best, shared.state)
                 decision = self.notes.decision if self.notes.best_round else None
-                moved = moved._noting(decision=decision, contributors=tuple(contributors))
-                return moved._noting(round=step.round), strategy.findings(turn, totals)
+                moved = moved._noting(round=step.round, decision=decision)
+                return moved, strategy.findings(turn, totals)
             case Kind.VALIDATION:
                 return self._validated(terms, totals)
             case Kind.TEST:

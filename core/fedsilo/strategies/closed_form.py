@@ -1,7 +1,5 @@
 """The last layer in one round, equal to what the pooled images would give."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
 from fedsilo.data.sample import Split
@@ -13,7 +11,7 @@ from fedsilo.secure_sum.findings import Findings
 from fedsilo.spec.base import SpecError
 from fedsilo.spec.terms import Terms
 from fedsilo.strategies.base import Strategy, Sums, like
-from fedsilo.strategies.discriminant import Discriminant, Floats, Part
+from fedsilo.strategies.discriminant import Discriminant, Floats
 
 
 class ClosedForm(Strategy):
@@ -30,23 +28,17 @@ class ClosedForm(Strategy):
         return {1: Discriminant.layout(len(self.terms.classes), self.width)}
 
     def contribute(self, learner: Learner, turn: Turn) -> Tensors:
-        return self.discriminant(turn).moments(self.labelled_parts(learner, turn))
-
-    def labelled_parts(self, learner: Learner, turn: Turn) -> list[Part]:
         views = learner.features_of(learner.samples[Split.TRAIN]).matrices(turn.stop)
-        return [(view, np.eye(len(self.terms.classes))[learner.labels]) for view in views]
+        return self._discriminant(turn).moments(views, learner.labels)
 
     def combine(self, turn: Turn, totals: Tensors) -> Shared:
-        discriminant = self.discriminant(turn)
+        discriminant = self._discriminant(turn)
         shrinkage = self.terms.strategy.shrinkage or discriminant.usual_shrinkage
-        weights, biases = discriminant.solve(totals, shrinkage, turn.class_counts)
+        weights, biases = discriminant.solve(totals, shrinkage)
         return Shared(self.with_last_layer(turn.shared.model, weights, biases))
 
-    def class_sizes(self, turn: Turn) -> Sequence[float]:
-        return turn.class_counts
-
-    def discriminant(self, turn: Turn) -> Discriminant:
-        return Discriminant(self.width, self.class_sizes(turn), self.terms.training.class_balance)
+    def _discriminant(self, turn: Turn) -> Discriminant:
+        return Discriminant(self.width, turn.class_counts, self.terms.training.class_balance)
 
     def with_last_layer(self, model: Tensors, weights: Floats, biases: Floats) -> Tensors:
         changed = dict(model)

@@ -18,10 +18,7 @@ from fedsilo.learning.scoring import Diverged
 from fedsilo.secure_sum.layout import Encoding, Field, Layout
 
 Floats = NDArray[np.float64]
-# Images' features, and how much each image counts as each class.
-Part = tuple[NDArray[np.float32], Floats]
 
-WHOLE_IMAGE = 2**16
 _SCALE = 2.0**17
 # Added to a class's size, so that the few images of a tiny one do not rule the covariance.
 _DAMPING = 20
@@ -40,8 +37,8 @@ _NEVER_ANSWERED = -100.0
 @dataclass(frozen=True)
 class Discriminant:
     width: int
-    class_counts: Sequence[float]
-    """Roughly. They only set each class's say in the covariance."""
+    class_counts: Sequence[int]
+    """From the census, so silos that then missed the round are among them."""
 
     class_balance: bool
 
@@ -61,24 +58,25 @@ class Discriminant:
         scales: Floats = _SCALE / np.sqrt(sizes + _DAMPING)
         return scales
 
-    def moments(self, parts: Iterable[Part]) -> dict[str, NDArray[np.int64]]:
-        classes, scales = len(self.class_counts), self.scales
-        sizes, sums = np.zeros(classes), np.zeros((classes, self.width))
+    def moments(
+        self, views: Iterable[NDArray[np.float32]], labels: NDArray[np.int64]
+    ) -> dict[str, NDArray[np.int64]]:
+        """Each view has a row of features for each label."""
+        classes = len(self.class_counts)
+        sizes, sums = np.zeros(classes, np.int64), np.zeros((classes, self.width))
         products = np.zeros((self.width, self.width))
-        for features, all_shares in parts:
-            for at in range(0, len(features), _ROWS_AT_ONCE):
-                shares = all_shares[at : at + _ROWS_AT_ONCE]
-                # For a labelled image this is its class's scale, and every product below is exact.
-                scale = np.sqrt(shares @ (scales * scales))[:, None]
-                rows = np.rint(features[at : at + _ROWS_AT_ONCE] * scale)
-                sizes += shares.sum(axis=0)
-                sums += (shares * scales / scale.clip(min=1e-30)).T @ rows
+        for features in views:
+            for at in range(0, len(labels), _ROWS_AT_ONCE):
+                these = labels[at : at + _ROWS_AT_ONCE]
+                rows = np.rint(features[at : at + _ROWS_AT_ONCE] * self.scales[these, None])
+                sizes += np.bincount(these, minlength=classes)
+                sums += np.eye(classes)[these].T @ rows
                 products += rows.T @ rows
         if not products.diagonal().max() < 2**55:
             raise Diverged("the model's features are too large, or not finite")
         return {
-            "class sizes": np.rint(sizes * WHOLE_IMAGE).astype(np.int64),
-            "class sums": np.rint(sums).astype(np.int64),
+            "class sizes": sizes,
+            "class sums": sums.astype(np.int64),
             "second moments": products[np.triu_indices(self.width)].astype(np.int64),
         }
 
@@ -87,11 +85,9 @@ class Discriminant:
         odds = _IMAGES_PER_FEATURE * self.width / max(1, math.fsum(self.class_counts))
         return min(max(odds / (1 + odds), _SHRINKAGES[0]), _SHRINKAGES[1])
 
-    def solve(
-        self, totals: Tensors, shrinkage: float, labelled: Sequence[int]
-    ) -> tuple[Floats, Floats]:
-        """A weight row and a bias for each class, of which `labelled` images have a true label."""
-        sizes, sums, scales = totals["class sizes"] / WHOLE_IMAGE, totals["class sums"], self.scales
+    def solve(self, totals: Tensors, shrinkage: float) -> tuple[Floats, Floats]:
+        """A weight row and a bias for each class."""
+        sizes, sums, scales = totals["class sizes"], totals["class sums"], self.scales
         seen = np.flatnonzero(sizes)
         weights = np.zeros((len(sizes), self.width))
         biases = np.full(len(sizes), _NEVER_ANSWERED)
@@ -114,16 +110,14 @@ class Discriminant:
         # Noise makes a small class's mean seem further out than it is, which would count against
         # the class. By how much follows from the trace of the unshrunk over the shrunk covariance.
         trace = (self.width - shrinkage * sphere * probed / _PROBES) / (1 - shrinkage)
-        known = np.array(labelled, np.float64)[seen]
-        share = known / np.maximum(np.array(self.class_counts)[seen], 1)
-        excess = trace * share * share / (known + _CAUTION)
+        excess = trace / (np.array(self.class_counts)[seen] + _CAUTION)
         distances = [
             math.fsum(row * (mean + centre)) for row, mean in zip(rows, means, strict=True)
         ]
         offsets = (excess - distances) / 2
         if not self.class_balance:
             # Decimal's logarithm is correctly rounded, and the C library's is not.
-            offsets += np.array([float(Decimal(sizes[label]).ln()) for label in seen])
+            offsets += np.array([float(Decimal(int(sizes[label])).ln()) for label in seen])
         spread = math.sqrt(max(0, math.fsum((rows * (means - centre)).ravel())) / len(seen))
         damping = max(1, spread / _MOST_SPREAD)
         weights[seen], biases[seen] = rows / damping, offsets / damping

@@ -1,6 +1,5 @@
 """Strategies by name. A job names one, and only what the hospital has installed can run."""
 
-from collections.abc import Callable
 from importlib.metadata import entry_points
 
 from fedsilo.learning.network import Network
@@ -11,12 +10,10 @@ from fedsilo.strategies.closed_form import ClosedFormStart
 
 GROUP = "fedsilo.strategies"
 
-Maker = Callable[[Terms, Network], Strategy]
 
-
-def find_strategy(name: str) -> Maker:
+def find_strategy(name: str) -> type[Strategy]:
     for entry in entry_points(group=GROUP, name=name):
-        found: Maker = entry.load()
+        found: type[Strategy] = entry.load()
         return found
     raise SpecError(
         f"spec.strategy.name: {name} is not installed here. Install the package that has it."

@@ -22,11 +22,10 @@ from fedsilo.learning.turn import Shared, Turn
 from fedsilo.secure_sum.findings import Findings
 from fedsilo.secure_sum.layout import Encoding, Field
 from fedsilo.spec.terms import Terms
-from fedsilo.strategies.base import Strategy, Sums
+from fedsilo.strategies.base import Sums
 from fedsilo.strategies.discriminant import Floats
 from fedsilo.strategies.fedsgd import FedSgd
 from fedsilo.strategies.semi.leaning import Leaning
-from fedsilo.strategies.semi.self_trained_head import SelfTrainedHead
 from fedsilo.strategies.semi.views import cut_out
 
 _KINDS = ("labelled", "unlabelled")
@@ -38,12 +37,8 @@ _UNLABELLED_SHARE = 2 / 3
 _TEACHERS_VIEWS = (0, 5)
 
 
-def self_training(terms: Terms, network: Network) -> Strategy:
-    return (SelfTrainedHead if network.is_frozen else SelfTraining)(terms, network)
-
-
 class SelfTraining(FedSgd):
-    """The rounds fall into equal stages. The first has only labelled images, and each later one
+    """The rounds fall into equal stages. After one of labelled images or a warm-up, each
     starts by guessing the unlabelled images anew. Rare classes are drawn more often, by guess too.
     """
 
