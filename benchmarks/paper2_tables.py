@@ -104,7 +104,7 @@ def ablations(paper: Experiment, _scale: str) -> Table:
 
 def settings(paper: Experiment, _scale: str) -> Table:
     """What the paper leaves open. This table shows validation scores."""
-    changes = ({"alignment": "inverse"}, {"stableShare": 0.4, "perturbation": 1})
+    changes = ({"alignment": "prior"}, {"stableShare": 0.4, "perturbation": 1})
     return {"The defaults": paper} | _varied(paper, *changes)
 
 

@@ -123,7 +123,7 @@ def test_a_steps_terms_have_the_papers_weights(table, samples):
         ({"remixMatch": False}, {"mixed", "strong"}),
         ({"rotation": False, "stableShare": 1, "alignment": "none"}, {"rotation"}),
         (
-            {"balancingHead": False, "alignment": "inverse"},
+            {"balancingHead": False, "alignment": "prior"},
             {"balanced labelled", "balanced unlabelled"},
         ),
     ],

@@ -288,7 +288,7 @@ spec:
                         - none
                         description: 'What pseudo-labels'' mix of classes is pulled towards: that of the
                           labelled images, its inverse, or nothing.'
-                        default: prior
+                        default: inverse
                       strongViews:
                         type: integer
                         minimum: 1

@@ -38,7 +38,7 @@ class SemiSupervised(Typed):
     perturbation: float = Field(default=6, gt=0, le=1000)
     """The length of the selector's adversarial step, in the model's normalised input."""
 
-    alignment: Literal["prior", "inverse", "none"] = "prior"
+    alignment: Literal["prior", "inverse", "none"] = "inverse"
     """What pseudo-labels' mix of classes is pulled towards: that of the labelled images, its
     inverse, or nothing."""
 
