@@ -25,7 +25,7 @@ def test_the_status_screen(capsys):
         "observedGeneration": 1,
         "silos": silos,
     }
-    spec = {"rounds": 20, "dataset": "slides", "model": {"name": "resnet18", "train": "head"}}
+    spec = {"rounds": 20, "dataset": "slides", "model": {"name": "resnet18"}}
     job = {"metadata": {"name": "breast", "generation": 2}, "spec": spec, "status": status}
     print_whole(job_view(job, "fedsilo"))
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]

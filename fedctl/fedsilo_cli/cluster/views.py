@@ -119,8 +119,9 @@ def job_view(job: Object, namespace: str) -> RenderableType:
     if status.train_loss is not None:
         progress += f", training loss {status.train_loss:.4f}"
     is_stale = 0 < status.observed_generation < job["metadata"]["generation"]
+    trained = f" ({spec['model']['train']})" if "train" in spec["model"] else ""
     facts = {
-        "Job": f"{name}: {spec['model']['name']} ({spec['model']['train']}) on {spec['dataset']}",
+        "Job": f"{name}: {spec['model']['name']}{trained} on {spec['dataset']}",
         "Phase": status.phase.value,
         "Status": status.message,
         "Note": "The operator has not seen the latest change yet." if is_stale else "",
