@@ -243,19 +243,20 @@ class Conductor:
         return True
 
     def _advance(self, tally: Tally, present: set[str], now: float) -> None:
+        wanted = self._indispensable(tally, now)
+        if tally.stage is Stage.UPLOAD and (lost := tally.lost(wanted, present)):
+            return tally.abandon(f"{', '.join(lost)} dropped out of the only round")
+        if tally.stage is Stage.OPEN:
+            present = present | wanted
+        return tally.advance(present, late=now > self._stage_deadline)
+
+    def _indispensable(self, tally: Tally, now: float) -> set[str]:
+        """Those without whom the step does not go on yet, though a threshold is there."""
         assert self.effort.began is not None
-        wanted: set[str] = set()
-        if self.plan.awaits_everyone(self.step) and now < self.effort.began + self._patience:
-            wanted = set(self.outcome.contributors) - self.roll.declining() - tally.abstained.keys()
-        if (
-            tally.stage is Stage.UPLOAD
-            and not self.record.pinned
-            and (lost := tally.lost(wanted, present))
-        ):
-            tally.abandon(f"{', '.join(lost)} dropped out of the only round")
-        else:
-            awaited = wanted if tally.stage is Stage.OPEN and not self.record.pinned else set()
-            tally.advance(present | awaited, late=now > self._stage_deadline)
+        has_time = now < self.effort.began + self._patience
+        if self.record.pinned or not (has_time and self.plan.awaits_everyone(self.step)):
+            return set()
+        return set(self.outcome.contributors) - self.roll.declining() - tally.abstained.keys()
 
     def _see_silos_off(self, now: float) -> None:
         """Those who are there get time to catch up and keep the final model."""

@@ -40,12 +40,8 @@ def serialise(tensors: Tensors, metadata: dict[str, str] | None = None) -> bytes
 
 
 def serialise_model(tensors: Tensors, config: Mapping[str, Any]) -> bytes:
-    return serialise(tensors, notes_for(config))
-
-
-def notes_for(config: Mapping[str, Any]) -> dict[str, str]:
     """The weights carry the model's decision too, as a later job is handed only that file."""
-    return {"fedsilo": Decision.of(config).model_dump_json()}
+    return serialise(tensors, {"fedsilo": Decision.of(config).model_dump_json()})
 
 
 def decision_in(notes: Mapping[str, str] | None) -> Decision:

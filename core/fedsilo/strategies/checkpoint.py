@@ -159,7 +159,7 @@ class Checkpoint:
         if notes.best_round is None:
             # Too few patients to choose a round by may still be enough for a threshold.
             return self._noting(decision=self._decide(terms, totals)), Findings(scores=scores)
-        patience, since = terms.evaluation.patience, notes.round - (notes.best_round or notes.round)
+        patience, since = terms.evaluation.patience, notes.round - notes.best_round
         return self, Findings(scores=scores, has_stalled=bool(patience and since >= patience))
 
     def _decide(self, terms: Terms, validation: Tensors | None) -> Decision:
