@@ -1,0 +1,1 @@
+"""fedsilo, NVIDIA FLARE and Flower on the same work, each in its own environment."""
