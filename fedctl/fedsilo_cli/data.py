@@ -59,7 +59,11 @@ def pairs(option: str, values: list[str] | None) -> dict[str, str]:
 
 
 def check_with_progress(
-    source: "DataSource", classes: Sequence[str] | None, *, site_column: str | None = None
+    source: "DataSource",
+    classes: Sequence[str] | None,
+    *,
+    site_column: str | None = None,
+    cache: Path | None = None,
 ) -> "DataCheck":
     """Check the data, with a progress bar if stderr is a terminal."""
     from rich.progress import MofNCompleteColumn, Progress
@@ -73,6 +77,7 @@ def check_with_progress(
             source,
             classes,
             site_column=site_column,
+            cache=cache,
             on_progress=lambda done, total: bar.update(task, completed=done, total=total),
         )
 
@@ -131,7 +136,7 @@ def _print_check(path: Path, found: "DataCheck") -> None:
         if counts := ", ".join(f"{name}: {count:,}" for name, count in summary[key].items()):
             line(f"  {key.capitalize():<16}{counts}")
     for problem in found.problems:
-        line(f"\n{problem.kind} ({problem.count:,}): {problem.message}", "yellow")
+        line(f"\n{problem}", "yellow")
         for case in problem.cases[:_CASES_SHOWN]:
             line(f"  {case}")
         if problem.count > _CASES_SHOWN:

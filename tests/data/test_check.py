@@ -7,8 +7,10 @@ import pytest
 from pydantic import ValidationError
 
 from data.pictures import CLASSES, cases, check, labels, manifest, picture, pictures
+from fedsilo.data import check as checking
 from fedsilo.data.check import check_data
 from fedsilo.data.errors import DataError, UnusableData
+from fedsilo.data.exclusion import read_exclusion
 from fedsilo.data.sample import Split
 from fedsilo.data.source import DataSource
 
@@ -126,3 +128,26 @@ def test_one_patient_however_the_id_was_saved(tmp_path):
     rows = "".join(f"{n}.png,benign,{patient}\n" for n, patient in enumerate(ids))
     found = check(manifest(tmp_path, "path,label,patient\n" + rows))
     assert (len(found.samples), found.summary()["patients"]) == (4, 1)
+
+
+def test_with_a_cache_only_new_and_broken_files_are_decoded_again(hundred, monkeypatch):
+    folder, cache, decoded = hundred.parent, hundred.parent / ".cache", []
+    (folder / "smith0.png").write_bytes(b"broken")
+    check_data(DataSource(path=hundred), cache=cache)
+    (kept,) = cache.iterdir()
+    kept.write_bytes(b"\xff\0 half a dig" + kept.read_bytes())
+    picture(folder / "smith1.png", "another look")
+    (folder / "smith2.png").write_bytes(b"spoilt since")
+    expected, verify = check(hundred), checking.verify_image
+    monkeypatch.setattr(checking, "verify_image", lambda c: (decoded.append(c), verify(c)))
+    assert check_data(DataSource(path=hundred), cache=cache) == expected
+    assert sorted(decoded) == sorted((folder / f"smith{n}.png").read_bytes() for n in range(3))
+
+
+def test_an_excluded_patient_is_not_kept_through_a_copy_under_another_id(tmp_path):
+    pictures(tmp_path, "a2.png", "c.png")
+    for name in ("a1.png", "b1.png"):
+        picture(tmp_path / name, "same")
+    path = manifest(tmp_path, "path,label,patient\na1.png,x,A\na2.png,x,A\nb1.png,x,B\nc.png,x,C\n")
+    exclusion = read_exclusion(manifest(tmp_path, "B", "list"), DataSource(path=path), None)
+    assert [sample.patient for sample in exclusion.apply(check(path).samples)] == ["C"]

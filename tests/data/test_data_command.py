@@ -1,11 +1,15 @@
 import json
 import os
+import shlex
 
 import pytest
 from typer.testing import CliRunner
 
 from data.pictures import manifest, picture, pictures
+from fedsilo.data.errors import DataError
+from fedsilo.data.source import DataSource
 from fedsilo_cli.main import app
+from fedsilo_cli.samples import usable_samples
 
 
 def run(*arguments):
@@ -59,3 +63,13 @@ def test_a_file_name_that_is_not_text_is_printed(tmp_path):
     except OSError:
         pytest.skip("this file system holds only UTF-8 names")
     assert "b\\udcf6se.png" in run("check", tmp_path).stdout
+
+
+def test_the_command_that_a_refusal_suggests_finds_the_same_faults(tmp_path):
+    pictures(folder := tmp_path / "St Mary's $ scans", "1.png", "2.png")
+    manifest(folder, "path,Our verdict\n1.png,not bad\n2.png,odd\n")
+    source = DataSource(path=folder, columns={"label": "Our verdict"}, labels={"not bad": "a b"})
+    with pytest.raises(DataError, match="1 of 2 images") as refusal:
+        usable_samples(source, ["a b", "c"])
+    words = shlex.split(str(refusal.value).partition("fedctl data ")[2])
+    assert "1 of 2 images" in str(run(*words).exception)

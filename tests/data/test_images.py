@@ -73,6 +73,7 @@ REFUSED = {
     "DICOM": bytes(128) + b"DICM" + bytes(64),
     "whole slide": pages(NOISE.reduce(4), description="Aperio Image Library"),
     "stack": pages(NOISE),
+    "a strip": encoded(Image.new("L", (1, 30_000))),
     "32-bit": encoded(Image.new("F", (2, 2)), "TIFF"),
     "64 million pixels": claiming(9_000),
     "million pixels": claiming(100_000),

@@ -58,3 +58,9 @@ def test_other_files_get_advice(tmp_path, name, advice):
     (tmp_path / name).write_bytes(b"\xd0\xcf\x11\xe0")
     with pytest.raises(DataError, match=advice):
         check(tmp_path / name)
+
+
+def test_a_whole_sheet_merged_into_one_cell_is_refused_before_it_is_loaded(book, tmp_path):
+    book.active.merged_cells.add("A1:XFD1048576")
+    with pytest.raises(DataError, match="merged cells"):
+        check_book(book, tmp_path)

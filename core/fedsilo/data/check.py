@@ -2,21 +2,22 @@
 
 import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from fedsilo.data.errors import BadImage, UnusableData
-from fedsilo.data.images import MAX_BYTES, UNSUPPORTED_SUFFIXES, verify_image
+from fedsilo.data.images import read_image_file, verify_image
 from fedsilo.data.layout import list_images
 from fedsilo.data.listing import Entry
 from fedsilo.data.patients import join_patients, on_two_sides, plain_id
 from fedsilo.data.problems import LEAKS, LOSSES, Findings, Kind, Problem
 from fedsilo.data.sample import OWN_GROUP, Sample, Split
 from fedsilo.data.source import DataSource
-from fedsilo.data.tree import suffix_of
+from fedsilo.data.verified import Verified
 from fedsilo.data.words import Vocabulary, usual_spellings
 
 MAX_LOST_SHARE = 0.05
@@ -85,14 +86,15 @@ def check_data(
     classes: Sequence[str] | None = None,
     *,
     site_column: str | None = None,
-    on_progress: Callable[[int, int], None] | None = None,
+    cache: Path | None = None,
+    on_progress: Callable[[int, int], None] = lambda done, total: None,
 ) -> DataCheck:
-    """Read the layout, then hash and decode every image. `on_progress` gets (done, total)."""
+    """Read the layout, hash every image, and decode those that `cache` does not know as sound."""
     vocabulary = Vocabulary(classes, source.labels)
     listing = list_images(source, vocabulary, site_column)
     findings = listing.findings
     entries = sorted(listing.entries, key=lambda entry: entry.path)
-    entries = _open_images(entries, findings, on_progress)
+    entries = _open_images(entries, findings, Verified(cache) if cache else None, on_progress)
     patients = join_patients(entries, findings)
     entries = _drop_copies(_translate_labels(entries, vocabulary, findings), findings)
 
@@ -132,40 +134,34 @@ def find_overlap(training: Sequence[Sample], test: Sequence[Sample]) -> list[Pro
 
 
 def _open_images(
-    entries: Sequence[Entry], findings: Findings, on_progress: Callable[[int, int], None] | None
+    entries: Sequence[Entry],
+    findings: Findings,
+    verified: Verified | None,
+    on_progress: Callable[[int, int], None],
 ) -> list[Entry]:
-    sound = []
     with ThreadPoolExecutor(_THREADS, thread_name_prefix="data-check") as pool:
         for start in range(0, len(entries), _BATCH):
             batch = entries[start : start + _BATCH]
-            faults = pool.map(_open_image, batch)
+            faults = pool.map(partial(_open_image, verified or ()), batch)
             for done, (entry, fault) in enumerate(zip(batch, faults, strict=True), start + 1):
                 if fault:
                     findings.add(Kind.BROKEN_IMAGE, f"{entry.place}: {fault}")
-                else:
-                    sound.append(entry)
-                if on_progress:
-                    on_progress(done, len(entries))
-    return sound
+                on_progress(done, len(entries))
+            if verified:
+                verified.add({entry.digest for entry in batch if entry.digest})
+    return [entry for entry in entries if entry.digest]
 
 
-def _open_image(entry: Entry) -> str | None:
+def _open_image(verified: Container[str], entry: Entry) -> str | None:
     """Fill in the digest, or say what is wrong."""
-    if advice := UNSUPPORTED_SUFFIXES.get(suffix_of(entry.path)):
-        return advice
-    path = Path(entry.path)
     try:
-        if not path.is_file():
-            return "a broken link, or not a plain file"
-        if path.stat().st_size > MAX_BYTES:
-            return f"over {MAX_BYTES >> 20} MiB; shrink it, or tile it if it is a slide"
-        content = path.read_bytes()
-        verify_image(content)
-    except OSError as error:
-        return f"cannot be read ({error.strerror})"
+        content = read_image_file(entry.path)
+        digest = hashlib.sha256(content).hexdigest()
+        if digest not in verified:
+            verify_image(content)
     except BadImage as error:
         return str(error)
-    entry.digest = hashlib.sha256(content).hexdigest()
+    entry.digest = digest
     return None
 
 

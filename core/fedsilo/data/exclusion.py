@@ -1,11 +1,14 @@
 """Leaving out the patients on a hospital's list."""
 
+import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from fedsilo.data.errors import DataError
+from fedsilo.data.errors import BadImage, DataError
+from fedsilo.data.images import read_image_file
 from fedsilo.data.layout import list_images
 from fedsilo.data.patients import plain_id
 from fedsilo.data.sample import Sample
@@ -21,12 +24,15 @@ _SLIDE = re.compile(r"(\d+-\d+)[a-z]+")
 class Exclusion:
     ids: frozenset[str]
     paths: frozenset[str]
+    digests: frozenset[str]
+    """Of the files at those paths: the check may have kept a copy that is under another id."""
+
     unmatched: tuple[str, ...]
     """Entries that are no patient here: a header, a remark, or a typing error."""
 
     def apply(self, samples: Sequence[Sample]) -> list[Sample]:
         """Ids that were joined into one patient go together."""
-        patients = {sample.patient for sample in samples if sample.path in self.paths}
+        patients = {s.patient for s in samples if s.path in self.paths or s.digest in self.digests}
         # By id as well, for a job that still lists a patient who is gone from the source.
         patients |= {sample.patient for sample in samples if plain_id(sample.patient) in self.ids}
         return [sample for sample in samples if sample.patient not in patients]
@@ -46,11 +52,19 @@ def read_exclusion(path: Path, source: DataSource, classes: Sequence[str] | None
         raise DataError(f"{source.path} has no patient ids, so nobody in {path} can be excluded.")
     known = {plain_id(entry.patient) for entry in entries} - {""}
     ids = frozenset(reading for cell in cells for reading in _readings(cell))
+    paths = frozenset(entry.path for entry in entries if plain_id(entry.patient) in ids)
     return Exclusion(
         ids,
-        frozenset(entry.path for entry in entries if plain_id(entry.patient) in ids),
+        paths,
+        frozenset(_digests(paths)),
         tuple(sorted(cell for cell in cells if not _readings(cell) & known)),
     )
+
+
+def _digests(paths: Iterable[str]) -> Iterator[str]:
+    for path in paths:
+        with suppress(BadImage):
+            yield hashlib.sha256(read_image_file(path)).hexdigest()
 
 
 def _readings(cell: str) -> set[str]:

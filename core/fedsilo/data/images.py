@@ -3,6 +3,7 @@
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, UnidentifiedImageError
@@ -18,6 +19,8 @@ from fedsilo.data.errors import BadImage
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".webp"})
 MAX_PIXELS = 64_000_000
 MAX_BYTES = 512 * 2**20
+# Scaling a longer strip by its short side would take memory without bound.
+MAX_ASPECT = 100
 
 _FORMATS = ("PNG", "JPEG", "TIFF", "BMP", "WEBP")
 _OTHER_FORMAT = "not a PNG, JPEG, TIFF, BMP or WebP image; convert it to one of these"
@@ -31,6 +34,21 @@ UNSUPPORTED_SUFFIXES = {
     **dict.fromkeys((".svs", ".ndpi", ".mrxs", ".scn", ".vms", ".vsi", ".bif", ".czi"), _SLIDE),
     **dict.fromkeys((".gif", ".heic", ".heif", ".avif", ".jp2", ".jxl", ".nii"), _OTHER_FORMAT),
 }
+
+
+def read_image_file(name: str) -> bytes:
+    """Raises BadImage for what is plainly no image, before it is read."""
+    path = Path(name)
+    if advice := UNSUPPORTED_SUFFIXES.get(path.suffix.lower()):
+        raise BadImage(advice)
+    try:
+        if not path.is_file():
+            raise BadImage("a broken link, or not a plain file")
+        if path.stat().st_size > MAX_BYTES:
+            raise BadImage(f"over {MAX_BYTES >> 20} MiB; shrink it, or tile it if it is a slide")
+        return path.read_bytes()
+    except OSError as error:
+        raise BadImage(f"cannot be read ({error.strerror})") from None
 
 
 def decode_image(content: bytes) -> Image.Image:
@@ -79,6 +97,8 @@ def _require_one_picture(image: Image.Image) -> None:
         raise BadImage(_SLIDE)
     if image.width * image.height > MAX_PIXELS:
         raise BadImage(_TOO_LARGE)
+    if max(image.size) > MAX_ASPECT * min(image.size):
+        raise BadImage(f"a strip over {MAX_ASPECT} times as long as it is wide; crop it")
     # A camera's JPEG may carry extra pictures, and a TIFF a smaller preview.
     if image.format != "MPO" and getattr(image, "is_animated", False):
         size = image.size

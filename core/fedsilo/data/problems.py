@@ -68,6 +68,9 @@ class Problem:
     def message(self) -> str:
         return _MESSAGES[self.kind]
 
+    def __str__(self) -> str:
+        return f"{self.kind} ({self.count:,}): {self.message}"
+
     def summary(self) -> dict[str, object]:
         return {
             "kind": self.kind.value,

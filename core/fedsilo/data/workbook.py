@@ -1,5 +1,6 @@
 """An xlsx workbook's sheets as rows of text, the way a person sees them."""
 
+import math
 import re
 import zipfile
 from collections.abc import Callable, Iterator
@@ -8,6 +9,7 @@ from pathlib import Path
 
 import openpyxl
 from openpyxl.cell.cell import Cell, MergedCell
+from openpyxl.worksheet.cell_range import CellRange
 from openpyxl.worksheet.worksheet import Worksheet
 
 from fedsilo.data.errors import DataError
@@ -17,6 +19,7 @@ MAX_UNPACKED_BYTES = 100 * 2**20
 MAX_CELLS = 5_000_000
 
 _ZERO_PADDED = re.compile(r"0+")
+_MERGED = re.compile(rb"""mergeCell\s+ref=["']([^"']+)""")
 
 
 def read_sheets(path: Path) -> dict[str, Iterator[tuple[int, list[str]]]]:
@@ -32,8 +35,8 @@ def read_sheets(path: Path) -> dict[str, Iterator[tuple[int, list[str]]]]:
 def _load(path: Path, *, data_only: bool) -> openpyxl.Workbook:
     try:
         with zipfile.ZipFile(path) as archive:
-            unpacked = sum(member.file_size for member in archive.infolist())
-        if unpacked <= MAX_UNPACKED_BYTES:
+            excess = _excess(archive)
+        if not excess:
             return openpyxl.load_workbook(path, data_only=data_only, keep_links=False)
     except OSError:
         raise
@@ -41,7 +44,17 @@ def _load(path: Path, *, data_only: bool) -> openpyxl.Workbook:
         raise DataError(
             f"{path} is damaged, has a password or is not an xlsx workbook. Save it again."
         ) from None
-    raise DataError(f"{path} unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB. Save it as CSV UTF-8.")
+    raise DataError(f"{path} {excess}. Save it as CSV UTF-8.")
+
+
+def _excess(archive: zipfile.ZipFile) -> str | None:
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+        return f"unpacks to over {MAX_UNPACKED_BYTES >> 20} MiB"
+    # A merged range takes a few bytes here, and openpyxl makes an object for each of its cells.
+    ranges = (found for name in archive.namelist() for found in _MERGED.findall(archive.read(name)))
+    if sum(math.prod(CellRange(found.decode()).size.values()) for found in ranges) > MAX_CELLS:
+        return f"has over {MAX_CELLS:,} merged cells"
+    return None
 
 
 def _rows(
