@@ -7,6 +7,7 @@ worth keeping somewhere else.
 import fcntl
 import hashlib
 import json
+import mmap
 import os
 from collections.abc import Iterator
 from datetime import UTC, datetime
@@ -17,8 +18,6 @@ from fedsilo.errors import FedsiloError
 
 AUDIT_FILE = "audit.jsonl"
 FORMAT_VERSION = 1
-# Far more than an entry that names 128 silos twice.
-_TAIL_BYTES = 1 << 17
 
 
 class AuditLog:
@@ -35,14 +34,16 @@ class AuditLog:
                 "time": datetime.now(UTC).isoformat(timespec="milliseconds"),
                 "event": event,
                 **details,
-                "previous": line_hash(_last_whole_line(file)),
+                "previous": _line_hash(_last_whole_line(file)),
             }
             file.write(json.dumps(entry).encode() + b"\n")
             file.flush()
             os.fsync(file.fileno())
 
 
-def line_hash(line: bytes) -> str:
+def _line_hash(line: bytes) -> str:
+    """A backup that has been through Windows has other line ends."""
+    line = line.rstrip(b"\r\n")
     return hashlib.sha256(line).hexdigest() if line else ""
 
 
@@ -55,20 +56,22 @@ def verified_entries(path: Path) -> Iterator[dict[str, Any]]:
                 return
             try:
                 entry = json.loads(line)
-                follows = entry["previous"] == previous
+                follows = entry["previous"] == previous and {"time", "event"} <= entry.keys()
             except (ValueError, KeyError, TypeError, RecursionError):
                 follows = False
             if not follows:
                 raise FedsiloError(f"{path} was altered: the chain breaks at entry {number}.")
-            previous = line_hash(line.rstrip(b"\r\n"))
+            previous = _line_hash(line)
             yield entry | {"hash": previous}
 
 
 def _last_whole_line(file: IO[bytes]) -> bytes:
     """Drops the half entry that a crash or a full disk may have left."""
-    end = file.seek(0, os.SEEK_END)
-    file.seek(max(0, end - _TAIL_BYTES))
-    *lines, torn = file.read().split(b"\n")
-    if torn:
-        file.truncate(end - len(torn))
-    return lines[-1] if lines else b""
+    if not (size := file.seek(0, os.SEEK_END)):
+        return b""
+    with mmap.mmap(file.fileno(), size, access=mmap.ACCESS_READ) as content:
+        end = content.rfind(b"\n") + 1
+        line = content[content.rfind(b"\n", 0, max(0, end - 1)) + 1 : end]
+    if end < size:
+        file.truncate(end)
+    return line

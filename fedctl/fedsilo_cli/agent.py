@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fedsilo.errors import FedsiloError
-from fedsilo_cli.output import Format, OutputOption, console, print_data
+from fedsilo_cli.output import Format, OutputOption, console, print_data, printable
 
 if TYPE_CHECKING:
     from fedsilo.spec.settings import AgentSettings
@@ -36,7 +36,7 @@ def jobs(
     """Show each job in the words that the hospital approves."""
     from fedsilo_cli.consent import LocalJob, print_consent
 
-    found = [job for job in LocalJob.all(_read(settings)) if ended or not job.folder.has_ended]
+    found = LocalJob.all(_read(settings), with_ended=ended)
     if output is not Format.TEXT:
         return print_data([job.summary() for job in found], output)
     for job in found:
@@ -126,7 +126,8 @@ def audit(
     for _, entry in last:
         plain = {"formatVersion", "time", "event", "previous", "hash"}
         details = " ".join(f"{key}={json.dumps(entry[key])}" for key in entry if key not in plain)
-        console.print(f"{entry['time']} {entry['event']} {details}", soft_wrap=True)
+        # The log may be a stranger's, whose escape codes could rewrite the verdict below.
+        console.print(printable(f"{entry['time']} {entry['event']} {details}"), soft_wrap=True)
     count, head = (last[-1][0], last[-1][1]["hash"]) if last else (0, "none")
     return console.print(
         f"The chain of {count} entries is whole. Last hash: {head}", soft_wrap=True

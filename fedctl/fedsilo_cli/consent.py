@@ -10,7 +10,7 @@ from fedsilo.secure_sum.charter import Charter
 from fedsilo.spec.settings import AgentSettings
 from fedsilo_agent.approval import Decision, Verdict, verdict_on
 from fedsilo_agent.folder import DataFacts, JobFolder
-from fedsilo_cli.output import console
+from fedsilo_cli.output import console, stderr
 from fedsilo_cli.statement import statement
 
 _SHORTEST_DIGEST = 8
@@ -24,11 +24,17 @@ class LocalJob:
     verdict: Verdict
 
     @classmethod
-    def all(cls, settings: AgentSettings) -> list["LocalJob"]:
+    def all(cls, settings: AgentSettings, *, with_ended: bool = True) -> list["LocalJob"]:
         found = []
         for folder in JobFolder.all(settings.state):
-            if (charter := folder.read_charter()) and (facts := folder.read_facts()):
-                found.append(cls(folder, charter, facts, verdict_on(charter, facts, settings)))
+            if folder.has_ended and not with_ended:
+                continue
+            try:
+                if (charter := folder.read_charter()) and (facts := folder.read_facts()):
+                    found.append(cls(folder, charter, facts, verdict_on(charter, facts, settings)))
+            except FedsiloError as error:
+                # One damaged job must not keep the hospital from withdrawing from another.
+                stderr.print(f"Skipped {folder.path}: {error}", style="yellow", soft_wrap=True)
         return sorted(found, key=lambda job: job.charter.job.name)
 
     @classmethod

@@ -5,6 +5,7 @@ from fedsilo.spec.privacy import centres_features
 from fedsilo.spec.quorum import FEWEST_PRIVATE
 from fedsilo.spec.terms import Terms
 from fedsilo_agent.folder import DataFacts
+from fedsilo_cli.output import printable
 
 _CHANGE = "each round's change to the model, with its loss and accuracy"
 _MOMENTS = "each class's summed image features, and the features' second moments"
@@ -29,8 +30,7 @@ def statement(charter: Charter, facts: DataFacts) -> dict[str, str]:
     size = "" if terms.privacy else f", number of {'training' if terms.rounds else 'test'} images"
     models = "the final model" if terms.release == "final" else "the model after every round"
     words = {
-        "Purpose": "".join(c if c.isprintable() else " " for c in terms.purpose)
-        or "None was given.",
+        "Purpose": printable(terms.purpose) or "None was given.",
         "Data": _data(terms, facts),
         "Model": _model(charter),
         "Arrives": "Labelled images of the coordinator's own "
