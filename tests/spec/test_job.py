@@ -158,7 +158,7 @@ def test_training_hours_cross_midnight_in_their_own_zone():
     monday = [datetime(2024, 7, 1, hour, tzinfo=UTC) for hour in (4, 5, 16, 17)]
     assert [hours.include(moment) for moment in monday] == [True, False, False, True]
     assert hours.include(datetime(2024, 6, 30, 12, tzinfo=UTC))
-    for wrong in ({"start": 1140}, {"timeZone": "Vienna"}):
+    for wrong in ({"start": 1140}, {"timeZone": "Vienna"}, {"end": "06:30+01:00"}):
         with pytest.raises(SpecError):
             parse(TrainingHours, typed | wrong, "hours")
 

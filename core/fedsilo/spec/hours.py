@@ -18,6 +18,8 @@ def _clock_time(typed: object) -> object:
     hours, colon, rest = str(typed).partition(":")
     if not colon:
         raise ValueError('write a time as "HH:MM", in quotes')
+    if {*rest} & {*"+-Zz"}:
+        raise ValueError("leave the offset out, and name the zone in timeZone")
     return f"{'00' if hours == '24' else hours.zfill(2)}:{rest}"
 
 
