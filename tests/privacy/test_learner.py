@@ -44,12 +44,12 @@ def few(samples):
 
 @pytest.fixture
 def learner_of(tmp_path):
-    def make(samples, noise=NO_NOISE, rate=1, network=None, privacy=None, **job):
+    def make(samples, noise=NO_NOISE, rate=1, network=None, privacy=None, silos=1, **job):
         terms = make_terms(privacy={"epsilon": 3} | (privacy or {}), **job)
         budget = dict.fromkeys(("counts", "centre", "gradients"), NoisySums(noise=noise, rate=rate))
         paid = []
         learner = PrivateLearner(
-            "a", network or Network(terms), terms, samples, tmp_path, budget, paid.append
+            "a", network or Network(terms), terms, samples, tmp_path, budget, paid.append, silos
         )
         learner.paid = paid
         return learner
@@ -107,6 +107,27 @@ def test_without_clipping_it_is_the_sum_of_the_patients_mean_gradients(learner_o
     expected = torch.cat([each.flatten() for each in plain]).numpy()
     # Training may be in bfloat16.
     assert np.linalg.norm(ours - expected) < 0.1 * np.linalg.norm(expected)
+
+
+def test_local_steps_have_the_pooled_scale_however_many_silos_there_are(learner_of, few):
+    job = {
+        "model": HEAD,
+        "rounds": 1,
+        "strategy": {"name": "scaffold"},
+        "training": {"classBalance": False},
+        "privacy": {"steps": 1},
+    }
+
+    def change(*silos):
+        table = table_of(*(learner_of(each, silos=len(silos), **job) for each in silos))
+        before = table.shared.model["fc.weight"]
+        table.play()
+        return table.shared.model["fc.weight"] - before
+
+    first = [sample for sample in few if sample.patient == few[0].patient]
+    pooled = change(few)
+    assert np.abs(pooled).max() > 1e-4
+    assert change(first, few[len(first) :]) == pytest.approx(pooled, abs=1e-6)
 
 
 def test_with_the_image_as_unit_each_image_is_clipped(learner_of, few):

@@ -34,6 +34,7 @@ class PrivateLearner(Learner):
         cache: Path,
         budget: Budget,
         pay: Callable[[Purpose], None],
+        silos: int = 1,
     ) -> None:
         super().__init__(name, network, terms, samples, cache)
         assert terms.privacy is not None
@@ -41,6 +42,7 @@ class PrivateLearner(Learner):
         self.budget = budget
         self.units = units_of(self.samples[Split.TRAIN], self.privacy.unit)
         self._pay = pay
+        self._silos = silos
 
     def noisy(self, total: ClippedSum, purpose: Purpose) -> Tensor:
         return total.with_noise(self.budget[purpose].noise, partial(self._pay, purpose))
@@ -75,9 +77,12 @@ class PrivateLearner(Learner):
         return torch.tensor(adjustment).float().to(self.network.device)
 
     def expected_units(self, turn: Turn) -> float:
-        """In one draw of the whole federation. Divided by this, the noise is never above 1."""
+        """In one draw of an average silo, so that silos' mean is the pooled mean gradient.
+
+        It rests on public figures alone. Divided by it, the noise is never above 1.
+        """
         sums = self.budget["gradients"]
-        expected = float(self._pooled_counts(turn).sum()) * sums.rate
+        expected = float(self._pooled_counts(turn).sum()) * sums.rate / self._silos
         return max(expected, sums.noise * self.privacy.clip_norm)
 
     def steps(self, turn: Turn, prior: Prior) -> Iterator[None]:
