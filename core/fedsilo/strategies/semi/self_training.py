@@ -1,7 +1,7 @@
 """A noisy student (Xie and others, 2020) on fedsgd: the model learns its own earlier guesses."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -37,6 +37,17 @@ _UNLABELLED_SHARE = 2 / 3
 _TEACHERS_VIEWS = (0, 5)
 
 
+class _Held(NamedTuple):
+    """What takes a pass over all of a silo's images, so is not worked out in every round."""
+
+    learner: Learner
+    weight: int
+    """The silo's in the sum, which lent images are no part of."""
+
+    mark: int
+    """Of the unlabelled images, as an exclusion list may take some away between rounds."""
+
+
 class SelfTraining(FedSgd):
     """The rounds fall into equal stages. After one of labelled images or a warm-up, each
     starts by guessing the unlabelled images anew. Rare classes are drawn more often, by guess too.
@@ -45,6 +56,7 @@ class SelfTraining(FedSgd):
     def __init__(self, terms: Terms, network: Network) -> None:
         super().__init__(terms, network)
         self._leaning = Leaning(terms)
+        self._held: _Held | None = None
 
     def sums(self) -> Sums:
         return {1: (*super().sums()[1], self._leaning.field, _UNLABELLED, _LOSSES)}
@@ -68,8 +80,7 @@ class SelfTraining(FedSgd):
     def gradient(self, learner: Learner, turn: Turn) -> None:
         training, device = self.terms.training, learner.network.device
         labelled, rates = learner.samples[Split.TRAIN], draw_rates(turn.class_counts, training)
-        # The silo's weight in the sum, which lent images are no part of.
-        weight = max(1, len({*labelled} - {*learner.lent}) + len(learner.unlabelled))
+        weight = self._held_by(learner).weight
         adjustment, total = learner.adjustment(turn, "pooled"), Flat(learner.backprop.parameters)
         learner.begin(turn)
         kinds = (labelled, np.eye(len(rates))[learner.labels]), (learner.unlabelled, self._guesses)
@@ -127,10 +138,16 @@ class SelfTraining(FedSgd):
         everything = labelled + unlabelled
         return labelled_share * everything / labelled, share * everything / max(1, unlabelled)
 
+    def _held_by(self, learner: Learner) -> _Held:
+        if self._held is None or self._held.learner is not learner:
+            own = {*learner.samples[Split.TRAIN]} - {*learner.lent}
+            mark = seed_of(*(sample.digest for sample in learner.unlabelled))
+            self._held = _Held(learner, max(1, len(own) + len(learner.unlabelled)), mark)
+        return self._held
+
     def _teacher(self, learner: Learner, turn: Turn, stage: int) -> Floats:
         """The shared model's logits at the stage's start, or when this silo first needs them."""
-        # An exclusion list may take images away between rounds.
-        at = np.array([stage, seed_of(*(sample.digest for sample in learner.unlabelled))])
+        at = np.array([stage, self._held_by(learner).mark])
         if not np.array_equal(turn.memory.get(_GUESSED_AT, []), at):
             inputs = learner.images_of(learner.unlabelled)
             views = _TEACHERS_VIEWS if "flips" in self.terms.training.augment else (0,)
