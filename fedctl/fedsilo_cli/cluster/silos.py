@@ -72,6 +72,7 @@ def invite(
 ) -> None:
     """Invite a hospital, or invite it again, and print the command that it runs."""
     from fedsilo.cluster.kinds import SILO
+    from fedsilo.identity.invitation import Invitation
     from fedsilo.spec.base import is_name
 
     if not is_name(name):
@@ -94,7 +95,8 @@ def invite(
         return print_data(answer, output)
     stderr.print(
         f"Send this to {name} by a private channel. It works once, until {expires}.\n"
-        "They run it in a checkout of fedsilo, after filling in the words in capitals.\n",
+        f"Their agent will dial {Invitation.from_token(token).hub}.\n"
+        "They fill in the words in capitals, as docs/hospital.md says, and run it in a checkout.\n",
         soft_wrap=True,
     )
     return typer.echo(command)

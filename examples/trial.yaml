@@ -1,0 +1,40 @@
+# Three managed silos with made-up images, for examples/demo.yaml on a cluster of one node.
+# See "Try it first" in docs/coordinator.md.
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: trial-images}
+spec:
+  accessModes: [ReadWriteOnce]
+  resources: {requests: {storage: 1Gi}}
+---
+apiVersion: batch/v1
+kind: Job
+metadata: {name: trial-images}
+spec:
+  template:
+    spec:
+      restartPolicy: OnFailure
+      securityContext: {runAsNonRoot: true, fsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
+      containers:
+        - name: generate
+          image: fedsilo:0.2.0
+          command: [sh, -ec]
+          args: ["for n in 1 2 3; do fedctl data generate /images/$n --patients 24 --seed $n; done"]
+          securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
+          volumeMounts: [{name: images, mountPath: /images}]
+      volumes: [{name: images, persistentVolumeClaim: {claimName: trial-images}}]
+---
+apiVersion: fedsilo.dev/v1alpha1
+kind: Silo
+metadata: {name: trial-1}
+spec: {managed: {datasets: {demo: {claimName: trial-images, path: "1"}}}}
+---
+apiVersion: fedsilo.dev/v1alpha1
+kind: Silo
+metadata: {name: trial-2}
+spec: {managed: {datasets: {demo: {claimName: trial-images, path: "2"}}}}
+---
+apiVersion: fedsilo.dev/v1alpha1
+kind: Silo
+metadata: {name: trial-3}
+spec: {managed: {datasets: {demo: {claimName: trial-images, path: "3"}}}}
