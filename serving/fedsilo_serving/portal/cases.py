@@ -7,7 +7,7 @@ from datetime import datetime, timedelta
 from http import HTTPStatus
 from typing import Any
 
-from sqlalchemy import ColumnElement, delete, func, select, true
+from sqlalchemy import ColumnElement, delete, func, select
 from sqlalchemy.orm import Session, aliased
 
 from fedsilo.digests import digest
@@ -28,6 +28,8 @@ class Feedback(Typed):
 
 class Cases:
     def __init__(self, database: Database, datasets: Datasets) -> None:
+        # Rises after each change that could add a case to `awaiting`.
+        self.changes = 0
         self._database = database
         self._datasets = datasets
 
@@ -63,11 +65,11 @@ class Cases:
             if not 1 <= number <= len(case.answers):
                 raise missing("answer")
             answer = case.answers[number - 1]
-            case.label = _true_label(case, answer, feedback)
+            was, case.label = case.label, _true_label(case, answer, feedback)
             answer.is_wrong = feedback.wrong
             if feedback.wrong and answer.marked is None:
                 answer.marked = now()
-        if case.images:
+        if case.images and case.label != was:
             self._datasets.publish(case.tool)
         return case
 
@@ -76,8 +78,9 @@ class Cases:
         if case.images:
             return case
         with datasets.converted(ordered, datasets.room_of(case.owner)) as files, datasets.lock:
-            if not self.find(case.owner, case.id).images:
+            if not (case := self.find(case.owner, case.id)).images:
                 datasets.keep(case, files)
+                self.changes += 1
             return self.find(case.owner, case.id)
 
     def drop_images(self, case: Case) -> Case:
@@ -121,7 +124,8 @@ class Cases:
             )
             .join_from(Case, Answer)
             .where(Case.tool == tool, Answer.version == version, Answer.is_wrong.is_(True))
-            .where(Answer.marked > since if since else true())
+            # Either way, the index passes over the answers that were never marked.
+            .where(Answer.marked > since if since else Answer.marked.is_not(None))
         )
         with self._database() as session:
             cases, users, latest = session.execute(counts).one()
@@ -129,8 +133,10 @@ class Cases:
 
     @contextmanager
     def _changing(self, case: Case) -> Iterator[Case]:
-        with self._datasets.lock, self._database.begin() as session:
-            yield _find(session, case.owner, case.id)
+        with self._datasets.lock:
+            with self._database.begin() as session:
+                yield _find(session, case.owner, case.id)
+            self.changes += 1
 
     def _remove(self, which: ColumnElement[bool]) -> None:
         with self._datasets.lock:

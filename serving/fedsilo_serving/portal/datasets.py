@@ -5,11 +5,12 @@ import math
 import secrets
 import shutil
 import threading
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 from http import HTTPStatus
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -18,7 +19,6 @@ from typing import IO
 from sqlalchemy import ColumnElement, delete, func, select, update
 
 from fedsilo.data.manifest import write_manifest
-from fedsilo.data.sample import Sample, Split
 from fedsilo.digests import digest
 from fedsilo.errors import FedsiloError
 from fedsilo.files import write_file
@@ -27,12 +27,11 @@ from fedsilo_serving.portal.database import Database
 from fedsilo_serving.portal.metrics import DATASET_IMAGES
 from fedsilo_serving.portal.pictures import bare_png
 from fedsilo_serving.portal.refusals import Refusal, missing
+from fedsilo_serving.portal.selection import offered
 from fedsilo_serving.portal.tables import Case, Image, now
 
 # Left free for the database, so that answers and deletions go on.
 _SPARE_BYTES = 500 * 10**6
-# An upload's patient gets one of these for good. Stored data sets depend on the order.
-_SIDES = (*2 * [Split.TEST], Split.VALIDATION, *7 * [Split.TRAIN])
 
 
 @dataclass(frozen=True)
@@ -48,13 +47,15 @@ class Datasets:
         # Held by whoever changes files or labels.
         self.lock = threading.RLock()
         self.class_counts: dict[str, dict[str, int]] = {}
-        self.classes: dict[str, list[str]] = {}
+        self._classes: dict[str, list[str]] = {}
+        # Those whose manifest says what the database does.
+        self._published: set[str] = set()
         self._database = database
         self._settings = settings
         self._root = settings.state.absolute() / DATASETS_FOLDER
 
     def path(self, image: Image) -> Path:
-        return self._root / image.dataset / "images" / f"{image.id}.png"
+        return Path(self._file(image.dataset, image.id))
 
     def require_all_known(self) -> None:
         """With another database, images could never be deleted, and would lose their labels."""
@@ -67,16 +68,14 @@ class Datasets:
                 "folder away and delete it: it holds images that users agreed to only for a time."
             )
 
+    def is_published(self, dataset: str, classes: list[str]) -> bool:
+        return dataset in self._published and self._classes.get(dataset) == classes
+
     def set_classes(self, dataset: str, classes: list[str]) -> None:
         """Images with another label stay, and are not offered."""
         with self.lock:
-            self.classes[dataset] = classes
-            try:
-                self.publish(dataset)
-            except Exception:
-                # So that the next look tries again.
-                del self.classes[dataset]
-                raise
+            self._classes[dataset] = classes
+            self.publish(dataset)
 
     def room_of(self, owner: str) -> int:
         """The bytes left for the images of this user's cases."""
@@ -106,7 +105,8 @@ class Datasets:
             yield files
 
     def keep(self, case: Case, files: Sequence[IO[bytes]]) -> None:
-        self._add(files, dataset=case.tool, case_id=case.id, owner=case.owner, patient=case.id)
+        fields = {"dataset": case.tool, "case_id": case.id, "owner": case.owner, "patient": case.id}
+        self._add(files, fields, is_labelled=case.label is not None)
 
     def upload(
         self, dataset: str, owner: str, images: Sequence[bytes], label: str, patient: str
@@ -115,7 +115,7 @@ class Datasets:
         with self.converted(images, math.inf) as files, self.lock:
             group = self._pseudonym(patient) if patient else upload.id
             fields = {"upload_id": upload.id, "owner": owner, "patient": group, "label": label}
-            self._add(files, dataset=dataset, **fields)
+            self._add(files, fields | {"dataset": dataset}, is_labelled=True)
         return upload
 
     def uploads(self, dataset: str, owner: str) -> list[Upload]:
@@ -153,35 +153,23 @@ class Datasets:
         return len(going)
 
     def publish(self, dataset: str) -> None:
+        """It takes time for each image of the data set, so call it only for labelled changes."""
         with self.lock:
-            samples = self._samples(dataset)
+            self._published.discard(dataset)
+            path_of = partial(self._file, dataset)
+            samples = offered(self._database, dataset, self._classes.get(dataset), path_of)
             write_manifest(self._root / dataset / "manifest.csv", samples, mode=0o640)
+            self._published.add(dataset)
             self.class_counts[dataset] = Counter(str(sample.label) for sample in samples)
         DATASET_IMAGES.labels(dataset).set(len(samples))
 
-    def _samples(self, dataset: str) -> list[Sample]:
-        """Each labelled picture once, and none whose users disagree about it."""
-        label = func.coalesce(Image.label, Case.label)
-        labelled = (
-            select(Image, label)
-            .outerjoin(Case)
-            .where(Image.dataset == dataset, Image.is_whole, label.is_not(None))
-            .order_by(Image.created, Image.id)
-        )
-        if dataset in self.classes:
-            labelled = labelled.where(label.in_(self.classes[dataset]))
-        uploaded: dict[str, list[Sample]] = defaultdict(list)
-        kept: dict[str, list[Sample]] = defaultdict(list)
-        with self._database() as session:
-            for image, name in session.execute(labelled):
-                split = Split.TRAIN if image.case_id else _SIDES[int(image.patient, 16) % 10]
-                sample = Sample(str(self.path(image)), name, image.patient, split=split)
-                (kept if image.case_id else uploaded)[image.digest].append(sample)
-        # Feedback must not change the test that a new model has to pass, so an upload always wins.
-        copies = (kept | uploaded).values()
-        return [same[0] for same in copies if len({copy.label for copy in same}) == 1]
+    def _file(self, dataset: str, image: str) -> str:
+        # As text, since making a Path would be half the work of publishing.
+        return f"{self._root}/{dataset}/images/{image}.png"
 
-    def _add(self, files: Sequence[IO[bytes]], **fields: str) -> None:
+    def _add(
+        self, files: Sequence[IO[bytes]], fields: dict[str, str], *, is_labelled: bool
+    ) -> None:
         added = []
         try:
             for position, file in enumerate(files):
@@ -202,7 +190,8 @@ class Datasets:
                 write_file(self.path(image), content, mode=0o640)
             with self._database.begin() as session:
                 session.execute(update(Image).where(Image.id.in_(added)).values(is_whole=True))
-            self.publish(fields["dataset"])
+            if is_labelled:
+                self.publish(fields["dataset"])
         except Exception:
             self.remove(Image.id.in_(added))
             raise

@@ -45,6 +45,7 @@ class Upkeep:
         self._datasets = datasets
         self._counting = Counting()
         self._put_off: dict[tuple[str, str], float] = {}
+        self._answered_at: dict[str, object] = {}
 
     async def expire(self, days: int) -> None:
         await asyncio.to_thread(self._cases.expire, timedelta(days=days))
@@ -52,7 +53,7 @@ class Upkeep:
     async def follow(self, tool: str) -> None:
         await self._tools.refresh(tool)
         model = self._tools.models.get(tool)
-        if model and model.classes != self._datasets.classes.get(tool):
+        if model and not self._datasets.is_published(tool, model.classes):
             await asyncio.to_thread(self._datasets.set_classes, tool, model.classes)
 
     async def answer_again(self, tool: str) -> None:
@@ -60,6 +61,10 @@ class Upkeep:
             return
         model, now = self._tools.model(tool), time.monotonic()
         self._put_off = {key: until for key, until in self._put_off.items() if until > now}
+        # The search reads every kept case, so it is repeated only when it could find another.
+        state = (model.version, self._cases.changes, set(self._put_off))
+        if self._answered_at.get(tool) == state:
+            return
         for case in await asyncio.to_thread(self._cases.awaiting, tool, model.version):
             if tool not in self._tools.settled:
                 return
@@ -77,6 +82,7 @@ class Upkeep:
                 ERRORS.labels("upkeep").inc()
                 log.warning("The case %s got no new answer: %s", case.id, error)
                 self._put_off[case.id, model.version] = now + _PUT_OFF_SECONDS
+        self._answered_at[tool] = state
 
     async def report(self, operator: OperatorAccess, tool: str) -> None:
         counting = self._counting

@@ -1,9 +1,11 @@
 """Cases, feedback and the data server, on SQLite and on PostgreSQL."""
 
 import asyncio
+import errno
 import io
 import shutil
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -128,6 +130,42 @@ async def test_a_new_model_answers_a_kept_case_unasked_and_others_on_request(eit
     await either.serve(models[0])
     await until(lambda: has_answers(3))
     assert await versions(kept) == [old, new, old]
+
+
+@pytest.mark.parametrize("last", ["mark", "keep"])
+async def test_an_old_case_is_answered_again_once_it_is_wrong_and_kept(site, models, last):
+    ann = site.user("ann")
+    first, case = await ann.ask(picture()), await ann.ask(picture())
+    steps = {"mark": partial(ann.mark, wrong=True), "keep": lambda case: ann.keep(case, picture())}
+
+    async def is_answered(case):
+        return len((await ann("GET", f"cases/{case['id']}"))["answers"]) == 2
+
+    for name, step in steps.items():
+        await step(first)
+        if name != last:
+            await step(case)
+    await site.serve(models[1])
+    await until(lambda: is_answered(first))
+    await asyncio.sleep(0.1)
+    await steps[last](case)
+    await until(lambda: is_answered(case), 20)
+
+
+async def test_a_label_that_met_a_full_disk_still_reaches_the_data_set(site, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "full")
+
+    async def is_offered():
+        return (await ann("GET", "datasets"))["items"][0]["images"] == 1
+
+    ann = site.user("ann")
+    case = await ann.keep(await ann.ask(picture()), picture())
+    with monkeypatch.context() as patch:
+        patch.setattr(datasets, "write_manifest", full)
+        await ann.mark(case, wrong=False, expect=507)
+    await until(is_offered, 20)
+    assert [sample.label for sample in offered(site)] == [case["answers"][0]["class"]]
 
 
 async def test_a_mark_counts_once_and_only_while_it_stands(either):
