@@ -36,6 +36,10 @@ def diagnose(what: str, deployment: Object, pods: Sequence[Object]) -> Obstacle 
     return Obstacle(STARTING, f"The {what} is starting.")
 
 
+def one_line(error: Exception) -> str:
+    return " ".join(str(error).split())
+
+
 def _unscheduled(what: str, pod: Object) -> Obstacle | None:
     verdict = _condition(pod, "PodScheduled", "False")
     if verdict is None:

@@ -16,7 +16,6 @@ from fedsilo.cluster.kinds import (
     SERVICE,
     SILO,
     Object,
-    name_of,
 )
 from fedsilo.identity.principal import Role
 from fedsilo.spec.base import SpecError, T, parse
@@ -24,16 +23,17 @@ from fedsilo.spec.job import Arrangements
 from fedsilo.spec.progress import Phase, Progress, QuorumFigures, SiloState
 from fedsilo.spec.quorum import Quorum
 from fedsilo.spec.settings import AggregatorSettings
-from fedsilo.spec.status import now
+from fedsilo.spec.status import JobStatus, now
 from fedsilo.spec.stored_terms import dump_terms, load_terms
 from fedsilo.spec.terms import Terms
-from fedsilo_operator import children, pods, reporting
-from fedsilo_operator.diagnosis import STARTING, Obstacle, diagnose
+from fedsilo_operator import children, pods
+from fedsilo_operator.diagnosis import STARTING, Obstacle, diagnose, one_line
 from fedsilo_operator.follower import News, Target
+from fedsilo_operator.reporting import Answers, Pass
 from fedsilo_operator.settings import OperatorSettings
 from fedsilo_operator.signer import Signer, host_of
 from fedsilo_operator.starting import NotYet, choose_members, choose_start
-from fedsilo_operator.store import ModelStore
+from fedsilo_operator.store import STORE_RETRY, ModelStore
 
 _DATA_FOLDER = Path("/data")
 _REASONS = {
@@ -45,24 +45,19 @@ _UNHAPPY = (Phase.FAILED, Phase.ENDED_EARLY)
 _VOLUME_LOST = (
     "The aggregator's volume was deleted, and silos never repeat a step. Create the job anew."
 )
-# For a job that waits on the store, which no watch covers.
-_STORE_RETRY = timedelta(seconds=30)
 
 
-class JobPass:
+class JobPass(Pass[JobStatus]):
     """One look at one job. `target` is then the aggregator to follow, if there is one."""
 
     def __init__(
         self, api: Api, settings: OperatorSettings, signer: Signer, store: ModelStore, job: Object
     ) -> None:
-        self.status = kinds.job_status(job)
+        super().__init__(api, JOB, job, kinds.job_status(job))
         self.target: Target | None = None
-        self._api = api
         self._settings = settings
         self._signer = signer
         self._store = store
-        self._job = job
-        self._name = name_of(job)
         self._is_reached = False
 
     def run(self, news: News | None) -> datetime | None:
@@ -73,7 +68,7 @@ class JobPass:
                 due = self._advance(news)
         except NotYet as wait:
             self._stall(wait.obstacle)
-            due = now() + _STORE_RETRY if wait.obstacle.reason == "StoreFailed" else None
+            due = now() + STORE_RETRY if wait.obstacle.reason == "StoreFailed" else None
         except ApiError as error:
             if error.is_refusal:
                 self._stall(Obstacle("KubernetesRefused", str(error)))
@@ -82,9 +77,6 @@ class JobPass:
         # The end is on record before the aggregator that could repeat it is removed.
         self._report()
         return self._clear_up() if self.status.phase.is_final else due
-
-    def _change(self, **fields: object) -> None:
-        self.status = self.status.model_copy(update=fields)
 
     def _stall(self, obstacle: Obstacle) -> None:
         phase = Phase.WAITING if self.status.charter else Phase.PENDING
@@ -104,14 +96,14 @@ class JobPass:
 
     def _part_of_spec(self, model: type[T]) -> T:
         names = {field.alias for field in model.model_fields.values()}
-        part = {name: value for name, value in self._job["spec"].items() if name in names}
+        part = {name: value for name, value in self._resource["spec"].items() if name in names}
         return parse(model, part, "The spec")
 
     def _advance(self, news: News | None) -> datetime | None:
         try:
             arrangements = self._part_of_spec(Arrangements)
         except SpecError as error:
-            raise NotYet("InvalidSpec", _one_line(error)) from None
+            raise NotYet("InvalidSpec", one_line(error)) from None
         try:
             if self.status.terms is None:
                 self._start(arrangements)
@@ -120,7 +112,7 @@ class JobPass:
             terms = load_terms(json.loads(self.status.terms), "The spec")
         except SpecError as error:
             # The terms cannot be changed, so there is nothing to wait for.
-            self._end(Phase.FAILED, "InvalidSpec", _one_line(error))
+            self._end(Phase.FAILED, "InvalidSpec", one_line(error))
             return None
         return self._run_aggregator(terms, arrangements, news)
 
@@ -130,7 +122,7 @@ class JobPass:
         if arrangements.suspend:
             self._suspend()
             return
-        start = choose_start(self._api, self._store, self._job, terms)
+        start = choose_start(self._api, self._store, self._resource, terms)
         members = choose_members(self._api.all(SILO), arrangements.silos.selector, terms)
         quorum = Quorum.of(len(members), terms.secure_sum)
         self._change(
@@ -159,16 +151,18 @@ class JobPass:
     ) -> datetime | None:
         assert self.status.start_time is not None
         address = self._settings.aggregator_address.format(
-            service=kinds.child_name(self._job), namespace=self._api.namespace, port=pods.GRPC_PORT
+            service=kinds.child_name(self._resource),
+            namespace=self._api.namespace,
+            port=pods.GRPC_PORT,
         )
-        version = f"{self.status.start_time:%Y%m%d-%H%M%S}-{self._job['metadata']['uid'][:8]}"
+        version = f"{self.status.start_time:%Y%m%d-%H%M%S}-{self._resource['metadata']['uid'][:8]}"
         target = Target(self._name, version, address, self.status.start_model)
         if news is None or news.target != target:
             news = News(target)
         if news.is_over:
             self._mirror(news)
             return None
-        claim = self._api.find(CLAIM, kinds.child_name(self._job))
+        claim = self._api.find(CLAIM, kinds.child_name(self._resource))
         if claim is None and self._is_approved:
             self._end(Phase.FAILED, "VolumeLost", _VOLUME_LOST)
             return None
@@ -177,7 +171,7 @@ class JobPass:
             self._suspend()
             return renewal
         self._change(aggregator=address)
-        found = self._api.all(POD, labelSelector=kinds.owned_by(self._job))
+        found = self._api.all(POD, labelSelector=kinds.owned_by(self._resource))
         if obstacle := diagnose("aggregator", deployment, found):
             self._stall(obstacle)
             return renewal
@@ -191,10 +185,10 @@ class JobPass:
     def _provide(
         self, terms: Terms, arrangements: Arrangements, address: str, claim: Object | None
     ) -> tuple[datetime, Object]:
-        uid, metadata = self._job["metadata"]["uid"], children.child_metadata(self._job)
+        uid, metadata = self._resource["metadata"]["uid"], children.child_metadata(self._resource)
         own = arrangements.coordinator_data if terms.coordinator_set else None
         workload = pods.Workload(
-            self._job,
+            self._resource,
             "aggregator",
             arrangements.aggregator,
             self._settings.pods,
@@ -243,30 +237,22 @@ class JobPass:
             self._change(phase=Phase.RUNNING, reason="StoringModel", message="Storing the model.")
 
     def _clear_up(self) -> datetime | None:
-        children.remove(self._api, self._job, DEPLOYMENT, SERVICE, SECRET, CONFIG_MAP)
+        children.remove(self._api, self._resource, DEPLOYMENT, SERVICE, SECRET, CONFIG_MAP)
         # A failed job keeps its volume, for whoever looks into it.
         if self.status.model:
-            children.remove(self._api, self._job, CLAIM)
-        ttl, ended = self._job["spec"].get("ttlSecondsAfterFinished"), self.status.completion_time
+            children.remove(self._api, self._resource, CLAIM)
+        ttl = self._resource["spec"].get("ttlSecondsAfterFinished")
+        ended = self.status.completion_time
         if ttl is None or ended is None:
             return None
         if (due := ended + timedelta(seconds=ttl)) > now():
             return due
-        self._api.delete(JOB, self._job)
+        self._api.delete(JOB, self._resource)
         return None
 
     def _report(self) -> None:
-        before, status = kinds.job_status(self._job), self.status
-        self._change(
-            observed_generation=self._job["metadata"]["generation"],
-            conditions=reporting.conditions(before.conditions, self._answers()),
-        )
-        if self.status == before:
-            return
-        self._job = self._api.swap_status(JOB, self._job, self.status)
-        if status.reason != before.reason:
-            warning = status.is_held_up or status.phase in _UNHAPPY
-            reporting.announce(self._api, self._job, status.reason, status.message, warning=warning)
+        warning = self.status.is_held_up or self.status.phase in _UNHAPPY
+        self._record(self._answers(), warning=warning)
 
     @property
     def _is_approved(self) -> bool:
@@ -274,7 +260,7 @@ class JobPass:
         was = any((old.type, old.status) == ("Approved", "True") for old in status.conditions)
         return was or status.phase is Phase.RUNNING or status.round > 0
 
-    def _answers(self) -> dict[str, tuple[bool, str, str]]:
+    def _answers(self) -> Answers:
         status = self.status
         undecided = (SiloState.AWAITING_APPROVAL, SiloState.REJECTED)
         held_back = [silo.name for silo in status.silos if silo.state in undecided]
@@ -291,7 +277,3 @@ class JobPass:
             kind: (answer, kind if answer else status.reason, messages.get(kind, ""))
             for kind, answer in answers.items()
         }
-
-
-def _one_line(error: SpecError) -> str:
-    return " ".join(str(error).split())

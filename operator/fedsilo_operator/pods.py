@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import yaml
+from kubernetes.utils.quantity import parse_quantity
 
 from fedsilo.cluster import kinds
 from fedsilo.cluster.api import Api
 from fedsilo.cluster.kinds import CLAIM, CONFIG_MAP, DEPLOYMENT, Object
 from fedsilo.spec.base import Typed
-from fedsilo.spec.placement import Placement
+from fedsilo.spec.placement import Placement, Resources
 from fedsilo.spec.settings import WeightsSource
 from fedsilo_operator.children import child_metadata, ensure, mend, short_digest
 from fedsilo_operator.settings import Pods
@@ -28,6 +29,12 @@ _WEIGHTS_FOLDER = Path("/weights")
 def weights_source(pods: Pods) -> WeightsSource:
     folder = _WEIGHTS_FOLDER if pods.weights_claim else None
     return WeightsSource(folder=folder, download=pods.weights_download)
+
+
+def threads_for(resources: Resources) -> int | None:
+    """A program would otherwise count the node's cores, and be throttled."""
+    cpus = resources.limits.get("cpu")
+    return max(1, int(parse_quantity(cpus))) if cpus else None
 
 
 @dataclass(frozen=True)

@@ -1,23 +1,62 @@
-"""Conditions and Events."""
+"""A pass over one resource, and how it goes on record: its status, conditions and Events."""
 
 import logging
 import time
 from collections.abc import Mapping, Sequence
+from typing import Generic, TypeVar
 
 from fedsilo.cluster.api import Api, ApiError
-from fedsilo.cluster.kinds import EVENT, Object, name_of
-from fedsilo.spec.status import Condition, now
+from fedsilo.cluster.kinds import EVENT, Kind, Object, name_of
+from fedsilo.spec.service import ServiceStatus
+from fedsilo.spec.status import Condition, JobStatus, SiloStatus, now
 from fedsilo_operator.children import MANAGER, reference
 
 log = logging.getLogger(__name__)
 
+S = TypeVar("S", JobStatus, SiloStatus, ServiceStatus)
+
+Answers = Mapping[str, tuple[bool, str, str]]
+"""For each condition: whether it is true, the reason and the message."""
+
 _MOST_CHARACTERS = 1000
 
 
-def conditions(
-    last: Sequence[Condition], answers: Mapping[str, tuple[bool, str, str]]
-) -> list[Condition]:
-    """`answers` holds whether each is true, the reason and the message."""
+class Pass(Generic[S]):
+    """`status` changes as the pass goes on. Others see it, and its Events, once it is recorded."""
+
+    def __init__(self, api: Api, kind: Kind, resource: Object, status: S) -> None:
+        self.status: S = status
+        self._recorded: S = status
+        self._api = api
+        self._kind = kind
+        self._resource = resource
+        self._name = name_of(resource)
+        self._events: list[tuple[str, str, bool]] = []
+
+    def _change(self, **fields: object) -> None:
+        self.status = self.status.model_copy(update=fields)
+
+    def _note(self, reason: str, message: str, *, warning: bool = False) -> None:
+        self._events.append((reason, message, warning))
+
+    def _record(self, answers: Answers, *, warning: bool) -> None:
+        """Writes only if something changed. A new reason is an Event, and `warning` its type."""
+        before = self._recorded
+        self._change(
+            observed_generation=self._resource["metadata"]["generation"],
+            conditions=_conditions(before.conditions, answers),
+        )
+        if self.status == before:
+            return
+        self._resource = self._api.swap_status(self._kind, self._resource, self.status)
+        self._recorded = self.status
+        if self.status.reason != before.reason:
+            self._note(self.status.reason, self.status.message, warning=warning)
+        while self._events:
+            _announce(self._api, self._resource, *self._events.pop(0))
+
+
+def _conditions(last: Sequence[Condition], answers: Answers) -> list[Condition]:
     since = {(old.type, old.status == "True"): old.last_transition_time for old in last}
     return [
         Condition(
@@ -31,7 +70,7 @@ def conditions(
     ]
 
 
-def announce(api: Api, resource: Object, reason: str, message: str, *, warning: bool) -> None:
+def _announce(api: Api, resource: Object, reason: str, message: str, warning: bool) -> None:
     log.info("%s %s: %s. %s", resource["kind"], name_of(resource), reason, message)
     moment = now().isoformat()
     event = EVENT.new(

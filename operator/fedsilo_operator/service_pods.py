@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kubernetes.utils.quantity import parse_quantity
-
 from fedsilo.cluster import kinds
 from fedsilo.cluster.api import Api
 from fedsilo.cluster.kinds import CLAIM, DEPLOYMENT, SECRET, SERVICE, Object, name_of
@@ -160,7 +158,6 @@ class Stack:
         return provided
 
     def _container(self) -> tuple[Part, Object]:
-        cpus = self._spec.resources.limits.get("cpu")
         settings = ContainerSettings.model_validate(
             self._listener
             | {
@@ -168,7 +165,7 @@ class Stack:
                 "keyFile": _KEY,
                 "model": pods.STATE_FOLDER / "models" / "served",
                 "cache": pods.STATE_FOLDER / "cache",
-                "threads": cpus and max(1, int(parse_quantity(cpus))),
+                "threads": pods.threads_for(self._spec.resources),
                 "operator": self._operator,
             }
         )

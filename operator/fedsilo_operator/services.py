@@ -1,10 +1,10 @@
 """Reconciles a ModelService: which model it serves, its pods, and its retraining."""
 
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from fedsilo.cluster import kinds
 from fedsilo.cluster.api import Api, ApiError
-from fedsilo.cluster.kinds import JOB, MODEL_SERVICE, POD, Object, name_of
+from fedsilo.cluster.kinds import JOB, MODEL_SERVICE, POD, Object
 from fedsilo.cluster.service_link import Counting
 from fedsilo.spec.base import SpecError, parse
 from fedsilo.spec.service import (
@@ -16,25 +16,25 @@ from fedsilo.spec.service import (
     Outcome,
     Retraining,
     ServicePhase,
+    ServiceStatus,
 )
 from fedsilo.spec.status import now
-from fedsilo_operator import children, reporting, retraining
+from fedsilo_operator import children, retraining
 from fedsilo_operator.desk import Caller, Desk, Posting
-from fedsilo_operator.diagnosis import STARTING, Obstacle, diagnose
+from fedsilo_operator.diagnosis import STARTING, Obstacle, diagnose, one_line
+from fedsilo_operator.reporting import Pass
 from fedsilo_operator.service_pods import Keys, Stack
 from fedsilo_operator.settings import OperatorSettings
 from fedsilo_operator.signer import Signer
 from fedsilo_operator.starting import NotYet
-from fedsilo_operator.store import ModelStore, StoreError
+from fedsilo_operator.store import STORE_RETRY, ModelStore, StoreError
 
 _REMEMBERED = 10
 _LOADING = "LoadingModel"
 _CALM = ("Serving", STARTING, _LOADING, "WaitingForJob")
-# No watch covers the store.
-_STORE_RETRY = timedelta(seconds=30)
 
 
-class ServicePass:
+class ServicePass(Pass[ServiceStatus]):
     """One look at one service."""
 
     def __init__(
@@ -46,36 +46,32 @@ class ServicePass:
         desk: Desk,
         service: Object,
     ) -> None:
-        self.status = kinds.service_status(service)
-        self._api = api
+        super().__init__(api, MODEL_SERVICE, service, kinds.service_status(service))
         self._settings = settings
         self._signer = signer
         self._store = store
         self._desk = desk
-        self._service = service
-        self._name = name_of(service)
         self._obstacle: Obstacle | None = None
         self._outlook = Obstacle("NotSetUp", "spec.retraining is not set.")
-        self._events: list[tuple[str, str, bool]] = []
         self._due: datetime | None = None
         self._last_mark: datetime | None = None
 
     def run(self) -> datetime | None:
         """Returns when to look again, if nothing happens before."""
-        keys = Keys(self._api, self._service)
+        keys = Keys(self._api, self._resource)
         self._post(keys)
         try:
-            spec = parse(ModelServiceSpec, self._service["spec"], "The spec")
+            spec = parse(ModelServiceSpec, self._resource["spec"], "The spec")
             self._choose(spec.model)
             self._hear()
             self._provide(spec, keys)
             self._retrain(spec.retraining)
         except SpecError as error:
-            self._obstacle = Obstacle("InvalidSpec", " ".join(str(error).split()))
+            self._obstacle = Obstacle("InvalidSpec", one_line(error))
         except NotYet as wait:
-            self._obstacle, self._due = wait.obstacle, now() + _STORE_RETRY
+            self._obstacle, self._due = wait.obstacle, now() + STORE_RETRY
         except StoreError as error:
-            self._obstacle, self._due = Obstacle("StoreFailed", str(error)), now() + _STORE_RETRY
+            self._obstacle, self._due = Obstacle("StoreFailed", str(error)), now() + STORE_RETRY
         except ApiError as error:
             if error.is_refusal:
                 self._obstacle = Obstacle("KubernetesRefused", str(error))
@@ -85,9 +81,6 @@ class ServicePass:
         self._report()
         self._post(keys)
         return self._due
-
-    def _change(self, **fields: object) -> None:
-        self.status = self.status.model_copy(update=fields)
 
     def _counting(self) -> Counting:
         since = self.status.feedback.since
@@ -116,7 +109,7 @@ class ServicePass:
             raise NotYet("NoSuchModel", f"The store has no model {wanted}. See: fedctl model list")
         self._change(chosen=chosen)
         self._serve(found[-1].id)
-        self._events.append(("ModelChosen", f"spec.model asks for {found[-1].id}.", False))
+        self._note("ModelChosen", f"spec.model asks for {found[-1].id}.")
 
     def _serve(self, model: str) -> None:
         line = [*self.status.earlier_models, *filter(None, [self.status.model])]
@@ -137,8 +130,8 @@ class ServicePass:
 
     def _provide(self, spec: ModelServiceSpec, keys: Keys) -> None:
         ca = self._signer.authority.certificate_pem
-        parts = Stack(self._api, self._settings, self._service, spec, keys, ca).provide()
-        found = self._api.all(POD, labelSelector=kinds.owned_by(self._service))
+        parts = Stack(self._api, self._settings, self._resource, spec, keys, ca).provide()
+        found = self._api.all(POD, labelSelector=kinds.owned_by(self._resource))
         obstacles = []
         for part, deployment in parts:
             own = [p for p in found if part.selector.items() <= p["metadata"]["labels"].items()]
@@ -152,7 +145,7 @@ class ServicePass:
         if policy is None or self.status.retraining:
             return
         assert self.status.model is not None
-        template = self._service["spec"]["retraining"]["template"]
+        template = self._resource["spec"]["retraining"]["template"]
         try:
             spec = retraining.job_spec(self._store, template, self.status.model)
         except SpecError as error:
@@ -173,12 +166,12 @@ class ServicePass:
     def _start(self, spec: Object, served: str, last_mark: datetime) -> None:
         # After a crash the same name comes up again, so no second job is made.
         number, counts = self.status.retrainings + 1, self.status.feedback
-        name = f"{self._name}-{self._service['metadata']['uid'][:5]}-{number}"
+        name = f"{self._name}-{self._resource['metadata']['uid'][:5]}-{number}"
         metadata = {
             "name": name,
             "labels": {kinds.SERVICE_LABEL: self._name},
             "annotations": {kinds.START_ANNOTATION: served},
-            "ownerReferences": [children.reference(self._service) | {"controller": True}],
+            "ownerReferences": [children.reference(self._resource) | {"controller": True}],
         }
         job = self._api.find(JOB, name) or self._api.create(JOB, JOB.new(metadata, spec=spec))
         start = job["metadata"].get("annotations", {}).get(kinds.START_ANNOTATION, "")
@@ -188,7 +181,7 @@ class ServicePass:
             feedback=FeedbackCounts(since=last_mark.isoformat()),
         )
         why = f"{counts.wrong_answers} wrong answers from {counts.users} users"
-        self._events.append(("Retraining", f"Started the job {name}, after {why}.", False))
+        self._note("Retraining", f"Started the job {name}, after {why}.")
         self._outlook = Obstacle("Pending", f"{name}: Starting.")
 
     def _follow(self, begun: OpenRetraining, policy: Retraining | None) -> None:
@@ -213,7 +206,7 @@ class ServicePass:
         self._change(retraining=None, history=[*self.status.history, ended][-_REMEMBERED:])
         if model and outcome is Outcome.PROMOTED:
             self._serve(model)
-        self._events.append((outcome, f"{begun.job}: {message}", outcome is not Outcome.PROMOTED))
+        self._note(outcome, f"{begun.job}: {message}", warning=outcome is not Outcome.PROMOTED)
 
     def _situation(self) -> tuple[ServicePhase, str, str]:
         status = self.status
@@ -228,29 +221,17 @@ class ServicePass:
         return ServicePhase.SERVING, "Serving", f"Serving {status.model}."
 
     def _report(self) -> None:
-        before, (phase, reason, message) = kinds.service_status(self._service), self._situation()
+        phase, reason, message = self._situation()
         outlook = self._outlook
         if (
             self._obstacle
             and outlook.reason == "NotSetUp"
-            and "retraining" in self._service["spec"]
+            and "retraining" in self._resource["spec"]
         ):
             outlook = self._obstacle
         answers = {
             "Ready": (reason == "Serving", reason, message),
             "Retraining": (self.status.retraining is not None, outlook.reason, outlook.message),
         }
-        self._change(
-            phase=phase,
-            reason=reason,
-            message=message,
-            observed_generation=self._service["metadata"]["generation"],
-            conditions=reporting.conditions(before.conditions, answers),
-        )
-        if self.status == before:
-            return
-        self._api.swap_status(MODEL_SERVICE, self._service, self.status)
-        if reason != before.reason:
-            self._events.append((reason, message, reason not in _CALM))
-        for event, words, warning in self._events:
-            reporting.announce(self._api, self._service, event, words, warning=warning)
+        self._change(phase=phase, reason=reason, message=message)
+        self._record(answers, warning=reason not in _CALM)

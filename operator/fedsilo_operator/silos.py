@@ -5,11 +5,9 @@ import logging
 from datetime import datetime, timedelta
 from pathlib import Path
 
-from kubernetes.utils.quantity import parse_quantity
-
 from fedsilo.cluster import kinds
 from fedsilo.cluster.api import Api, ApiError
-from fedsilo.cluster.kinds import CONFIG_MAP, DEPLOYMENT, POD, SECRET, SILO, Object, name_of
+from fedsilo.cluster.kinds import CONFIG_MAP, DEPLOYMENT, POD, SECRET, SILO, Object
 from fedsilo.errors import ReportableError
 from fedsilo.identity.fingerprint import fingerprint
 from fedsilo.identity.invitation import Invitation
@@ -19,8 +17,9 @@ from fedsilo.spec.base import SpecError, parse
 from fedsilo.spec.settings import AgentSettings
 from fedsilo.spec.silo import InvitationWanted, Managed, SiloSpec
 from fedsilo.spec.status import IssuedInvitation, SiloCertificate, SiloPhase, SiloStatus, now
-from fedsilo_operator import children, pods, reporting
-from fedsilo_operator.diagnosis import STARTING, Obstacle, diagnose
+from fedsilo_operator import children, pods
+from fedsilo_operator.diagnosis import STARTING, Obstacle, diagnose, one_line
+from fedsilo_operator.reporting import Pass
 from fedsilo_operator.settings import OperatorSettings
 from fedsilo_operator.signer import Signer
 
@@ -30,28 +29,26 @@ _DATA_FOLDER = Path("/data")
 _CALM = {*SiloPhase, STARTING, "NotInvited"}
 
 
-class SiloPass:
+class SiloPass(Pass[SiloStatus]):
     """One look at one Silo. Whatever it finds, it writes the status at most once."""
 
     def __init__(self, api: Api, settings: OperatorSettings, signer: Signer, silo: Object) -> None:
-        self._api = api
+        super().__init__(api, SILO, silo, kinds.silo_status(silo))
         self._settings = settings
         self._signer = signer
-        self._silo = silo
-        self._name = name_of(silo)
-        self._before = self.status = kinds.silo_status(silo)
 
     def run(self) -> datetime | None:
         """Returns when to look again, if nothing happens before."""
         obstacle, refusal = None, None
         try:
-            if kinds.is_revoked(self._silo):
+            if kinds.is_revoked(self._resource):
                 self._revoke()
             else:
                 self._sign()
-                obstacle = self._provide(parse(SiloSpec, self._silo.get("spec", {}), "The spec"))
+                spec = parse(SiloSpec, self._resource.get("spec", {}), "The spec")
+                obstacle = self._provide(spec)
         except SpecError as error:
-            obstacle = Obstacle("InvalidSpec", " ".join(str(error).split()))
+            obstacle = Obstacle("InvalidSpec", one_line(error))
         except ApiError as error:
             if not error.is_refusal:
                 raise
@@ -62,13 +59,10 @@ class SiloPass:
         held = (self.status.invitation, self.status.certificate)
         return min((item.expires for item in held if item and item.expires > now()), default=None)
 
-    def _change(self, **fields: object) -> None:
-        self.status = self.status.model_copy(update=fields)
-
     def _revoke(self) -> None:
         # Forgotten for good, so that inviting the silo again does not revive them.
         self._change(invitation=None, request=None, certificate=None, previous_serial=None)
-        children.remove(self._api, self._silo, DEPLOYMENT, SECRET)
+        children.remove(self._api, self._resource, DEPLOYMENT, SECRET)
 
     def _sign(self) -> None:
         status = self.status
@@ -103,7 +97,7 @@ class SiloPass:
     def _provide(self, spec: SiloSpec) -> Obstacle | None:
         if spec.managed:
             return self._run_agent(spec.managed, spec.invitation)
-        children.remove(self._api, self._silo, DEPLOYMENT, CONFIG_MAP)
+        children.remove(self._api, self._resource, DEPLOYMENT, CONFIG_MAP)
         issued, wanted = self.status.invitation, spec.invitation
         if wanted and (issued is None or issued.id != wanted.id):
             self._invite(wanted)
@@ -113,13 +107,13 @@ class SiloPass:
         else:
             if wanted is None:
                 self._change(invitation=None)
-            children.remove(self._api, self._silo, SECRET)
+            children.remove(self._api, self._resource, SECRET)
         return None
 
     def _run_agent(self, managed: Managed, asked: InvitationWanted | None) -> Obstacle | None:
         settings = self._agent_settings(managed)
         workload = pods.Workload(
-            self._silo,
+            self._resource,
             "agent",
             managed,
             self._settings.pods,
@@ -127,14 +121,14 @@ class SiloPass:
             env={"FEDSILO_AGENT_SETTINGS": str(pods.SETTINGS_FILE)},
         )
         # An agent on a new volume has no keys, and so needs a new invitation.
-        claim = self._api.find(kinds.CLAIM, kinds.child_name(self._silo))
+        claim = self._api.find(kinds.CLAIM, kinds.child_name(self._resource))
         volume = workload.ensure_claim(self._api, claim)["metadata"]["uid"]
         wanted = InvitationWanted(id=children.short_digest([volume, asked and asked.id]))
         issued = self.status.invitation
         if not (issued and issued.id == wanted.id and self._can_enrol_with(issued)):
             issued = self._invite(wanted)
         deployment = workload.ensure_running(self._api, settings, restart_on=issued.serial)
-        found = self._api.all(POD, labelSelector=kinds.owned_by(self._silo))
+        found = self._api.all(POD, labelSelector=kinds.owned_by(self._resource))
         return diagnose("agent", deployment, found)
 
     def _agent_settings(self, managed: Managed) -> AgentSettings:
@@ -142,7 +136,6 @@ class SiloPass:
             name: data.source(_DATA_FOLDER / name).model_dump()
             for name, data in managed.datasets.items()
         }
-        cpus = managed.resources.limits.get("cpu")
         fields = {
             "state": pods.STATE_FOLDER,
             "invitation": pods.SECRET_FOLDER / kinds.INVITATION_KEY,
@@ -150,8 +143,7 @@ class SiloPass:
             "datasets": datasets,
             "approval": {"everyJob": True},
             "weights": pods.weights_source(self._settings.pods),
-            # torch counts the node's cores, and would be throttled.
-            "threads": cpus and max(1, int(parse_quantity(cpus))),
+            "threads": pods.threads_for(managed.resources),
             "metricsPort": pods.METRICS_PORT,
         }
         return parse(AgentSettings, fields, "spec.managed")
@@ -161,7 +153,7 @@ class SiloPass:
         return is_live and self._secret_holds(issued)
 
     def _secret_holds(self, issued: IssuedInvitation) -> bool:
-        files = kinds.secret_files(self._api.find(SECRET, kinds.child_name(self._silo)) or {})
+        files = kinds.secret_files(self._api.find(SECRET, kinds.child_name(self._resource)) or {})
         return files.get("serial") == issued.serial.encode() and kinds.INVITATION_KEY in files
 
     def _invite(self, wanted: InvitationWanted) -> IssuedInvitation:
@@ -173,13 +165,13 @@ class SiloPass:
         )
         token = Invitation(self._settings.hub.public_address, credentials).token()
         files = {kinds.INVITATION_KEY: token.encode(), "serial": issued.serial.encode()}
-        secret = children.secret(children.child_metadata(self._silo), files)
+        secret = children.secret(children.child_metadata(self._resource), files)
         children.ensure(self._api, SECRET, secret)
         self._change(invitation=issued)
         return issued
 
     def _report(self, obstacle: Obstacle | None) -> None:
-        before = self._before
+        before = self._recorded
         phase, reason, message = self._situation()
         if obstacle and not (phase is SiloPhase.CONNECTED and obstacle.reason == STARTING):
             reason, message = obstacle.reason, obstacle.message
@@ -187,31 +179,20 @@ class SiloPass:
             "Enrolled": (self.status.is_enrolled, phase.value, ""),
             "Ready": (phase is SiloPhase.CONNECTED, reason, message),
         }
-        self._change(
-            phase=phase,
-            reason=reason,
-            message=message,
-            observed_generation=self._silo["metadata"]["generation"],
-            conditions=reporting.conditions(before.conditions, answers),
-        )
-        if self.status == before:
-            return
-        self._api.swap_status(SILO, self._silo, self.status)
-        if reason != before.reason:
-            is_lost = (before.phase, phase) == (SiloPhase.CONNECTED, SiloPhase.OFFLINE)
-            warning = is_lost or reason not in _CALM
-            reporting.announce(self._api, self._silo, reason, message, warning=warning)
+        self._change(phase=phase, reason=reason, message=message)
         if before.fingerprint not in (None, self.status.fingerprint):
             news = (
                 f"The fingerprint was {before.fingerprint} and is {self.status.fingerprint}. "
                 "The silo cannot rejoin jobs that it had enlisted in."
             )
-            reporting.announce(self._api, self._silo, "NewFingerprint", news, warning=True)
+            self._note("NewFingerprint", news, warning=True)
+        is_lost = (before.phase, phase) == (SiloPhase.CONNECTED, SiloPhase.OFFLINE)
+        self._record(answers, warning=is_lost or reason not in _CALM)
 
     def _situation(self) -> tuple[SiloPhase, str, str]:
         status, invite = self.status, f"Run: fedctl silo invite {self._name}"
         unused = status.invitation if status.invitation and not status.invitation.used_by else None
-        if kinds.is_revoked(self._silo):
+        if kinds.is_revoked(self._resource):
             return SiloPhase.REVOKED, "Revoked", "The hub refuses this silo."
         if status.is_enrolled and status.connected:
             return SiloPhase.CONNECTED, "Connected", "The agent is connected."

@@ -4,6 +4,7 @@ import hashlib
 import shutil
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from datetime import timedelta
 from io import BytesIO
 from pathlib import Path
 from typing import IO, Protocol
@@ -14,6 +15,9 @@ from fedsilo.cluster.stored_model import MANIFEST_FILE, StoredModel
 from fedsilo.errors import FedsiloError
 from fedsilo.files import replacing
 from fedsilo_operator.settings import Store
+
+# When to look again for what waits on the store, which no watch covers.
+STORE_RETRY = timedelta(seconds=30)
 
 
 class StoreError(FedsiloError):
