@@ -89,6 +89,14 @@ def test_an_onnx_file_of_other_weights_is_not_used_and_an_export_is_kept(models,
     assert release.graph(tmp_path / "cache") == (models[0] / "model.onnx").read_bytes()
 
 
+def test_an_onnx_file_that_was_cut_short_is_not_used(models, tmp_path):
+    folder = shutil.copytree(models[0], tmp_path / "model")
+    release, whole = Release.read(folder), (folder / "model.onnx").read_bytes()
+    (tmp_path / f"{release.served.digest}.onnx").write_bytes(whole)
+    (folder / "model.onnx").write_bytes(whole[:-1])
+    assert release.graph(tmp_path) == whole
+
+
 def test_export_writes_a_file_that_says_how_to_use_it(tmp_path):
     folder = make_model(tmp_path / "model", export=False)
     assert CliRunner().invoke(app, ["model", "export", str(folder)]).exit_code == 0

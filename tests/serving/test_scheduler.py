@@ -279,6 +279,6 @@ def test_the_scheduler_loads_no_model_library_and_the_container_no_torch():
 import sys, fedsilo_serving.main, fedsilo_serving.scheduler.server
 assert not {"torch", "onnx", "onnxruntime"} & sys.modules.keys()
 import fedsilo_serving.container.server, fedsilo_serving.adapter
-assert "torch" not in sys.modules
+assert not {"torch", "onnx"} & sys.modules.keys()
 """
     subprocess.run([sys.executable, "-c", check], check=True)

@@ -62,7 +62,8 @@ def export_model(folder: Path, out: Path) -> None:
     else:
         content = export_graph(model, size, [LOGITS])
     graph = onnx.load_from_string(content)
-    notes = {SOURCE_KEY: str(release.served.digest), "config": json.dumps(release.config)}
+    # The source comes last, so a file that was cut short has none.
+    notes = {"config": json.dumps(release.config), SOURCE_KEY: str(release.served.digest)}
     onnx.helper.set_model_props(graph, notes)
     write_file(out, graph.SerializeToString(), mode=0o644)
 

@@ -1,6 +1,5 @@
 """A model folder's identity, and its ONNX graph."""
 
-import hashlib
 import os
 import subprocess
 import sys
@@ -9,11 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import onnx
-from google.protobuf.message import DecodeError
-
 from fedsilo.cluster.stored_model import MANIFEST_FILE, StoredModel
-from fedsilo.digests import digest
+from fedsilo.digests import digest, file_digest
 from fedsilo.errors import FedsiloError
 from fedsilo.learning.release import CONFIG_FILE, WEIGHTS_FILE, read_config
 from fedsilo.metrics.decision import Decision
@@ -38,7 +34,7 @@ class Release:
     @classmethod
     def read(cls, folder: Path) -> Self:
         config = read_config(folder)
-        hashes = {name: _sha256(folder / name) for name in (CONFIG_FILE, WEIGHTS_FILE)}
+        hashes = {name: file_digest(folder / name).hex() for name in (CONFIG_FILE, WEIGHTS_FILE)}
         whole = digest(*hashes.values()).hex()
         try:
             served = ServedModel(
@@ -73,10 +69,11 @@ class Release:
         return found
 
     def _graph_in(self, path: Path) -> bytes | None:
-        with suppress(FileNotFoundError, DecodeError):
+        # The note as protobuf writes it. Importing onnx to parse it would double a batch's start.
+        note = f"{SOURCE_KEY}\x12\x40{self.served.digest}".encode()
+        with suppress(FileNotFoundError):
             content = path.read_bytes()
-            notes = {note.key: note.value for note in onnx.load_from_string(content).metadata_props}
-            if notes.get(SOURCE_KEY) == self.served.digest:
+            if content.rfind(note) >= 0:
                 return content
         return None
 
@@ -87,11 +84,6 @@ def default_cache() -> Path:
 
 def _written(path: Path) -> float:
     return path.stat().st_mtime
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _stored_version(folder: Path, hashes: dict[str, str]) -> str | None:
