@@ -86,4 +86,5 @@ async def _open_case(root: URL, token: str, tool: str | None, images: list[Path]
                 form.add_field("image", image.read_bytes(), filename="image")
             return await call("POST", f"tools/{tool or names[0]}/cases", form)
     except (aiohttp.ClientError, TimeoutError) as error:
-        raise FedsiloError(f"Cannot reach {root.origin()}: {error or 'it timed out'}") from None
+        cause = str(error) or "it timed out"
+        raise FedsiloError(f"Cannot reach {root.origin()}: {cause}") from None

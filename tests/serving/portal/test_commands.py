@@ -1,9 +1,12 @@
 """`fedctl serve`, `fedctl token` and `fedctl predict --service`."""
 
 import json
+import socket
 import subprocess
 import sys
+from functools import partial
 
+import aiohttp
 import pytest
 from typer.testing import CliRunner
 
@@ -18,6 +21,16 @@ def fedctl(*words, token=""):
     )
     assert done.exit_code == 0, done.output
     return done.stdout
+
+
+def test_a_service_that_never_answers_is_said_to_time_out(tmp_path, monkeypatch):
+    impatient = partial(aiohttp.ClientSession, timeout=aiohttp.ClientTimeout(total=0.05))
+    monkeypatch.setattr(aiohttp, "ClientSession", impatient)
+    (image := tmp_path / "a.png").write_bytes(picture())
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        url = f"http://127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(FedsiloError, match="it timed out"):
+            fedctl("predict", "--service", url, image, token="fedsilo_0")
 
 
 def test_a_served_folder_answers_those_with_a_token(models, tmp_path):
