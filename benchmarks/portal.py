@@ -20,8 +20,9 @@ from statistics import median
 
 from sqlalchemy import insert
 
-# In place of this folder, whose serving.py has the name of the tests' package.
-sys.path[0] = str(Path(__file__).parent.parent / "tests")
+# This folder's serving.py has the name of the tests' package.
+sys.path.pop(0)
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
 
 from fedsilo_serving.portal.database import open_database
 from fedsilo_serving.portal.tables import Answer, Case, Image, now

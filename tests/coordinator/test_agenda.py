@@ -44,7 +44,8 @@ async def test_changes_during_a_pass_make_one_more_and_hold_up_no_other_resource
     assert began.empty()
 
 
-async def test_a_conflict_a_bug_and_a_due_time_each_bring_another_pass(running):
+async def test_a_conflict_a_bug_and_a_due_time_each_bring_another_pass(running, monkeypatch):
+    monkeypatch.setattr("fedsilo_operator.agenda._LONGEST_RETRY_SECONDS", 0.1)
     outcomes, done = [Conflict("stale"), KeyError("bug"), datetime.now(UTC)], asyncio.Event()
 
     async def reconcile(key):

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import io
+import os
 import shutil
 from datetime import timedelta
 from functools import partial
@@ -259,7 +260,7 @@ async def test_no_case_is_answered_again_while_replicas_differ(site, models):
 async def test_a_case_that_cannot_be_answered_again_holds_up_no_other(site, models, caplog):
     ann = site.user("ann")
     older, spoilt = [await ann.keep(await ann.ask(picture(n)), picture(n)) for n in range(2)]
-    max(site.kept_files(), key=lambda path: path.stat().st_mtime_ns).write_bytes(bytes(65 << 20))
+    os.truncate(max(site.kept_files(), key=lambda path: path.stat().st_mtime_ns), 65 << 20)
     for case in (older, spoilt):
         await ann.mark(case, wrong=True)
     await site.serve(models[1])
