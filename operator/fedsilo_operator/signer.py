@@ -4,6 +4,7 @@ import logging
 from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
 
+from fedsilo.addresses import host_and_port
 from fedsilo.cluster import kinds
 from fedsilo.cluster.api import Api
 from fedsilo.cluster.kinds import SECRET, SILO, Object, name_of, secret_files
@@ -23,7 +24,7 @@ _HOSTS_KEY = "hosts"
 
 
 def host_of(address: str) -> str:
-    return address.rpartition(":")[0].strip("[]")
+    return host_and_port(address)[0]
 
 
 class Signer:

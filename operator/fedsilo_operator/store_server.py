@@ -2,13 +2,14 @@
 
 import asyncio
 import ssl
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from contextlib import AbstractAsyncContextManager, ExitStack, asynccontextmanager
+from collections.abc import Awaitable, Callable, Iterable
+from contextlib import AbstractAsyncContextManager, ExitStack
 
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from fedsilo.cluster.stored_model import MODELS_PATH, StoredModel
+from fedsilo.http_server import serving_http
 from fedsilo.spec.base import is_name
 from fedsilo.wire.options import CHUNK_BYTES
 from fedsilo_operator.store import ModelStore, StoreError
@@ -48,10 +49,9 @@ def store_routes(store: ModelStore, visible: Visible) -> list[web.RouteDef]:
     ]
 
 
-@asynccontextmanager
-async def listening(
+def listening(
     routes: Iterable[web.RouteDef], address: str, tls: ssl.SSLContext | None = None
-) -> AsyncIterator[None]:
+) -> AbstractAsyncContextManager[None]:
     @web.middleware
     async def explain(request: web.Request, handler: Handler) -> web.StreamResponse:
         try:
@@ -61,11 +61,4 @@ async def listening(
 
     application = web.Application(middlewares=[explain])
     application.add_routes(routes)
-    runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
-    await runner.setup()
-    try:
-        host, _, port = address.rpartition(":")
-        await web.TCPSite(runner, host, int(port), ssl_context=tls).start()
-        yield
-    finally:
-        await runner.cleanup()
+    return serving_http(application, address, tls, shutdown_timeout=1)

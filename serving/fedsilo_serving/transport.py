@@ -9,6 +9,7 @@ from http import HTTPStatus
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
+from fedsilo.http_server import serving_http
 from fedsilo.identity.tool_key import read_secret
 from fedsilo.spec.serving import Listener
 from fedsilo_serving.answers import Message, Reason, Refused
@@ -17,6 +18,8 @@ from fedsilo_serving.sealing import MAX_SEALED_BYTES
 TOOLS_PATH = "/v1/tools"
 LIVE_PATH = "/healthz"
 READY_PATH = "/readyz"
+# For the requests under way when a part is told to stop.
+STOP_SECONDS = 20
 
 STATUS = {
     Reason.BAD_IMAGE: HTTPStatus.UNPROCESSABLE_ENTITY,
@@ -85,6 +88,10 @@ async def read_sealed(request: web.Request) -> bytes:
     return b"".join(pieces)
 
 
+async def say_ok(_: web.Request) -> web.Response:
+    return web.Response(text="ok")
+
+
 @asynccontextmanager
 async def listening(settings: Listener, routes: Iterable[web.RouteDef]) -> AsyncIterator[None]:
     """Serve to those who show the token. At the end, requests under way are finished."""
@@ -104,22 +111,9 @@ async def listening(settings: Listener, routes: Iterable[web.RouteDef]) -> Async
                 headers={"Retry-After": "1"} if refusal.reason is Reason.BUSY else {},
             )
 
-    async def live(_: web.Request) -> web.Response:
-        return web.Response(text="ok")
-
     application = web.Application(middlewares=[guard])
-    application.add_routes([web.get(LIVE_PATH, live), *routes])
-    runner = web.AppRunner(
-        application,
-        access_log=None,
-        shutdown_timeout=20,
-        handler_cancellation=True,
-        auto_decompress=False,
-    )
-    await runner.setup()
-    try:
-        host, _, port = settings.listen.rpartition(":")
-        await web.TCPSite(runner, host.strip("[]"), int(port)).start()
+    application.add_routes([web.get(LIVE_PATH, say_ok), *routes])
+    async with serving_http(
+        application, settings.listen, shutdown_timeout=STOP_SECONDS, handler_cancellation=True
+    ):
         yield
-    finally:
-        await runner.cleanup()

@@ -13,6 +13,7 @@ from pathlib import Path
 
 from pydantic import AwareDatetime, ConfigDict, Field
 
+from fedsilo.addresses import host_and_port
 from fedsilo.cluster.store_client import StoreClient
 from fedsilo.cluster.stored_model import MANIFEST_FILE, StoredModel
 from fedsilo.errors import FedsiloError
@@ -57,9 +58,9 @@ class Report(Typed):
 
 def client(access: OperatorAccess) -> StoreClient:
     def dial() -> socket.socket:
-        host, _, port = access.address.rpartition(":")
+        host, port = host_and_port(access.address)
         context = ssl.create_default_context(cafile=access.secret / CA_FILE)
-        connection = socket.create_connection((host, int(port)), _CONNECT_SECONDS)
+        connection = socket.create_connection((host, port), _CONNECT_SECONDS)
         return context.wrap_socket(connection, server_hostname=host)
 
     return StoreClient(dial, (access.secret / TOKEN_FILE).read_text())

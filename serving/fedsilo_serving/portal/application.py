@@ -14,7 +14,7 @@ from fedsilo_serving.portal.forms import MOST_TEXT_BYTES
 from fedsilo_serving.portal.login import Login
 from fedsilo_serving.portal.metrics import REQUESTS
 from fedsilo_serving.portal.refusals import Refusal
-from fedsilo_serving.transport import LIVE_PATH
+from fedsilo_serving.transport import LIVE_PATH, say_ok
 
 log = logging.getLogger(__name__)
 
@@ -39,9 +39,6 @@ def application(api: Api, login: Login) -> web.Application:
     async def send_public(request: web.Request) -> web.FileResponse:
         return web.FileResponse(public[request.path])
 
-    async def live(_: web.Request) -> web.Response:
-        return web.Response(text="ok")
-
     @web.middleware
     async def guard(request: web.Request, handler: Handler) -> web.StreamResponse:
         if request.path in public or request.path == LIVE_PATH:
@@ -62,7 +59,7 @@ def application(api: Api, login: Login) -> web.Application:
     made = web.Application(middlewares=[guard], client_max_size=MOST_TEXT_BYTES)
     made.on_response_prepare.append(add_headers)
     made.add_routes([web.get(path, send_public) for path in public])
-    made.add_routes([web.get(LIVE_PATH, live), *api.routes()])
+    made.add_routes([web.get(LIVE_PATH, say_ok), *api.routes()])
     return made
 
 

@@ -10,9 +10,10 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from aiohttp import BadContentDispositionHeader, BadContentDispositionParam, web
+from aiohttp import BadContentDispositionHeader, BadContentDispositionParam
 
 from fedsilo.files import exclusively
+from fedsilo.http_server import serving_http
 from fedsilo.identity.tool_key import read_secret
 from fedsilo.monitoring import ERRORS
 from fedsilo.program import run_program
@@ -30,6 +31,7 @@ from fedsilo_serving.portal.login import Login
 from fedsilo_serving.portal.tokens import Tokens
 from fedsilo_serving.portal.tools import Tools
 from fedsilo_serving.portal.upkeep import Upkeep, repeat
+from fedsilo_serving.transport import STOP_SECONDS
 
 log = logging.getLogger(__name__)
 
@@ -58,15 +60,9 @@ async def running(settings: PortalSettings) -> AsyncIterator[Tools]:
         cases = Cases(database, datasets)
         datasets.require_all_known()
         api, login = Api(settings, tools, cases, datasets), Login(Tokens(database), settings.proxy)
-        runner = web.AppRunner(
-            application(api, login), access_log=None, shutdown_timeout=20, auto_decompress=False
-        )
-        await runner.setup()
-        stack.push_async_callback(runner.cleanup)
-        host, _, port = settings.listen.rpartition(":")
         tls = _Certificate(settings.tls) if settings.tls else None
-        context = tls.context if tls else None
-        await web.TCPSite(runner, host.strip("[]"), int(port), ssl_context=context).start()
+        site = application(api, login), settings.listen, tls.context if tls else None
+        await stack.enter_async_context(serving_http(*site, shutdown_timeout=STOP_SECONDS))
         _declare_metrics(settings)
         log.info("The portal listens on %s.", settings.listen)
         chores = list(_chores(settings, Upkeep(tools, cases, datasets)))

@@ -8,6 +8,7 @@ from http import HTTPStatus
 
 import aiohttp
 
+from fedsilo.addresses import host_and_port
 from fedsilo.spec.serving import Endpoint, SchedulerSettings
 from fedsilo_serving import metrics
 from fedsilo_serving.answers import Reason, Refused
@@ -129,12 +130,12 @@ class Pool:
         await asyncio.gather(*map(self._probe, self._backends.values()))
 
     async def _look_up(self, endpoint: Endpoint) -> None:
-        host, _, port = endpoint.address.rpartition(":")
+        host, port = host_and_port(endpoint.address)
         # While DNS is down, the last known addresses serve for as long as they are healthy.
         with suppress(OSError, UnicodeError):
             async with asyncio.timeout(_CHECK_SECONDS):
                 found = await asyncio.get_running_loop().getaddrinfo(
-                    host.strip("[]"), None, type=socket.SOCK_STREAM
+                    host, None, type=socket.SOCK_STREAM
                 )
             # One family only, or a replica with both would get two shares.
             family = min(entry[0] for entry in found)

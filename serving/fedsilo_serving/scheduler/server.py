@@ -18,6 +18,7 @@ from fedsilo_serving.transport import (
     bearer,
     listening,
     read_sealed,
+    say_ok,
     sealed_size,
 )
 
@@ -34,13 +35,10 @@ class Scheduler:
 
     def routes(self) -> list[web.RouteDef]:
         return [
-            web.get(READY_PATH, self._ready),
+            web.get(READY_PATH, say_ok),
             web.get(TOOLS_PATH, self._list),
             web.post(TOOLS_PATH + "/{tool}", self._ask),
         ]
-
-    async def _ready(self, _: web.Request) -> web.Response:
-        return web.Response(text="ok")
 
     async def _list(self, _: web.Request) -> web.Response:
         return web.json_response({tool: p.state().model_dump() for tool, p in self.pools.items()})
