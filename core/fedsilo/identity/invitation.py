@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from dataclasses import dataclass
 
 from fedsilo.errors import FedsiloError
@@ -27,8 +28,8 @@ class Invitation:
 
     @classmethod
     def from_token(cls, token: str) -> "Invitation":
-        # Mail programs wrap long words.
-        word = "".join(token.split())
+        # Mail programs wrap and quote long words, and Windows adds a byte order mark or UTF-16.
+        word = re.sub(r"[^\w.-]", "", token, flags=re.ASCII)
         try:
             fields = json.loads(base64.urlsafe_b64decode(word.removeprefix(_PREFIX) + "=="))
             pems = (fields[name].encode() for name in ("ca.crt", "tls.crt", "tls.key"))
