@@ -11,7 +11,7 @@ OUT ?= runs/$(if $(DATA),$(basename $(notdir $(abspath $(DATA)))),demo)
 
 IMAGE ?= fedsilo:$(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 
-.PHONY: install demo test test-peers test-cluster image e2e generate lint format proto pins bench-operator bench-sum bench-chaos bench-recipe bench-serving
+.PHONY: install demo test test-install test-peers test-cluster image e2e generate lint format proto pins bench-operator bench-sum bench-chaos bench-recipe bench-serving
 
 install: $(READY)
 
@@ -28,6 +28,10 @@ runs/synthetic/manifest.csv: | $(READY)
 
 test: $(READY)
 	$(BIN)/pytest
+
+# Outside the checkout, from a wheel and from the last commit. It borrows .venv's libraries.
+test-install: $(READY)
+	$(BIN)/pytest tests/install
 
 # With programs that users bring: MLServer, and Spark, which needs Java 17 or newer.
 test-peers: $(READY) .peers/mlserver/.ready
