@@ -60,7 +60,7 @@ def test_a_bad_file_costs_one_row_and_names_stay_text(models, folder, tmp_path):
 
     assert (result.exit_code, json.loads(result.stdout)["failed"]) == (0, 4)
     rows = {row["image"]: row for row in rows_of(tmp_path / "out.csv")}
-    causes = {"b.png": "cut short", "scan.dcm": "DICOM", "gone.png": "No such", "pipe.png": "plain"}
+    causes = {"b.png": "cut short", "scan.dcm": "DICOM", "gone.png": "link", "pipe.png": "plain"}
     for name, cause in causes.items():
         row = rows.pop(name)
         assert cause in row["error"] and row["v0:class"] == row["v0:p:benign"] == ""

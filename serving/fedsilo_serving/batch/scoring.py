@@ -2,14 +2,12 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from fedsilo.data.errors import BadImage
-from fedsilo.data.images import MAX_BYTES, UNSUPPORTED_SUFFIXES, decode_image
-from fedsilo.data.tree import suffix_of
+from fedsilo.data.images import decode_image, read_image_file
 from fedsilo_serving.batch.listing import Item
 from fedsilo_serving.model.scoring import Scorer
 
@@ -31,13 +29,13 @@ class BatchScorer:
 
     def score(self, item: Item) -> Outcome:
         """An image is decoded once for all models, and never depends on its neighbours."""
+        if item.error:
+            return Outcome(error=item.error)
         try:
-            image = decode_image(_read(item))
+            image = decode_image(read_image_file(item.path))
             scored = [scorer.score([scorer.prepare(image)])[0] for scorer in self._scorers]
         except BadImage as error:
             return Outcome(error=str(error))
-        except OSError as error:
-            return Outcome(error=f"cannot be read ({error.strerror})")
         if not all(np.isfinite(each.probabilities).all() for each in scored):
             return Outcome(error="a model's outputs are not finite")
         return Outcome([each.probabilities.tolist() for each in scored])
@@ -45,14 +43,3 @@ class BatchScorer:
 
 def score_all(graphs: Graphs, items: Iterable[Item]) -> Iterator[Outcome]:
     return map(BatchScorer(graphs).score, items)
-
-
-def _read(item: Item) -> bytes:
-    if problem := item.error or UNSUPPORTED_SUFFIXES.get(suffix_of(item.path)):
-        raise BadImage(problem)
-    path = Path(item.path)
-    if path.stat().st_size > MAX_BYTES:
-        raise BadImage(f"over {MAX_BYTES >> 20} MiB; shrink it, or tile it if it is a slide")
-    if not path.is_file():
-        raise BadImage("not a plain file")
-    return path.read_bytes()

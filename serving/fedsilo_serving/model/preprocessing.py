@@ -9,11 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
-from fedsilo.data.errors import BadImage
-
-# Scaling a longer strip by its short side would take memory without bound.
-_MAX_ASPECT = 100
-
 
 @dataclass(frozen=True)
 class Prepared:
@@ -37,8 +32,6 @@ class Preprocessor:
         self._std = np.array(settings["std"], np.float32).reshape(3, 1, 1)
 
     def prepare(self, image: Image.Image) -> Prepared:
-        if max(image.size) > _MAX_ASPECT * min(image.size):
-            raise BadImage(f"a strip over {_MAX_ASPECT} times as long as it is wide; crop it")
         width, height = self._scaled(*image.size)
         scaled = image.resize((width, height), self._filter)
         left, top = _offset(width, self._width), _offset(height, self._height)
