@@ -1,0 +1,1 @@
+"""Flower's contender. It runs in an environment of its own, from requirements.txt."""
