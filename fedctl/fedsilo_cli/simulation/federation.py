@@ -104,13 +104,13 @@ class Federation:
                 children.start(f"agent-{silo}", f"{PARTS}:agent", self.invite(silo, hub_port))
                 for silo in self.silos
             ]
-            return asyncio.run(self._supervise(port, [aggregator, hub, *agents], on_progress))
+            return asyncio.run(self.supervise(port, [aggregator, hub, *agents], on_progress))
 
     @property
     def _weights(self) -> WeightsSource:
         return WeightsSource(folder=self.workspace.weights, download=False)
 
-    async def _supervise(
+    async def supervise(
         self, port: int, children: Sequence[Child], on_progress: Callable[[Progress], None]
     ) -> dict[str, Any]:
         connection = self.coordinator(port)

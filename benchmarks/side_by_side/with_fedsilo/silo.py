@@ -1,0 +1,26 @@
+"""An agent whose training is replaced by a fixed change. All else that a round does stays."""
+
+import numpy as np
+
+from fedsilo.secure_sum.plan import TRAINING_FIT
+from fedsilo_agent.local_work import LocalWork
+from fedsilo_cli.simulation import parts
+from side_by_side.case import change_of
+
+
+def agent(number, settings, tell):
+    changes = {}
+
+    def train(self, checkpoint, step, stop):
+        current, weights = checkpoint.current, self.strategy.weights
+        if not changes:
+            for name, value in current.items():
+                is_real = value.dtype.kind == "f"
+                changes[name] = change_of(number, name, value.shape) if is_real else 1
+        # Weights travel as changes, and BatchNorm's statistics as they are.
+        statistics = current.keys() - {field.name for field in weights}
+        moved = {name: current[name] + changes[name] for name in statistics}
+        return changes | moved | {TRAINING_FIT.name: np.zeros(2)}
+
+    LocalWork._train = train
+    parts.agent(settings, tell)
