@@ -11,7 +11,7 @@ from fedsilo.identity.credentials import Credentials
 from fedsilo.monitoring import serve_metrics
 from fedsilo.program import run_program
 from fedsilo.spec.settings import AggregatorSettings
-from fedsilo.wire.options import NEARBY_SERVER_OPTIONS
+from fedsilo.wire.options import NEARBY
 from fedsilo.wire.server import serving
 from fedsilo_aggregator import metrics
 from fedsilo_aggregator.job import Job
@@ -35,7 +35,7 @@ async def _serve(
     credentials = partial(Credentials.read, settings.credentials)
     REGISTRY.register(metrics.JobState(job.conductor))
     serve_metrics(settings.metrics_port, "aggregator", credentials, metrics.ERROR_KINDS)
-    async with serving(settings.listen, credentials, services, NEARBY_SERVER_OPTIONS) as port:
+    async with serving(settings.listen, credentials, services, NEARBY) as port:
         log.info("Aggregating the job %s on port %d.", settings.name, port)
         on_listening(port)
         await job.keep_time()

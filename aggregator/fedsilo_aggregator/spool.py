@@ -7,6 +7,8 @@ from collections.abc import Collection, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
+
 from fedsilo.ckks import cipher
 from fedsilo.files import read_pieces, replacing
 
@@ -43,7 +45,8 @@ class Spool:
             uploads = [stack.enter_context(self.path(blob, silo).open("rb")) for silo in silos]
             out = stack.enter_context(replacing(self.path(total), durable=False))
             readers = [read_pieces(upload, cipher.PIECE_BYTES) for upload in uploads]
-            out.writelines(map(cipher.add, zip(*readers, strict=True)))
+            for pieces in zip(*readers, strict=True):
+                out.write(cipher.add(np.frombuffer(piece, cipher.WORD) for piece in pieces).data)
 
     def keep_only(self, blobs: Collection[str]) -> None:
         for path in self._folder.iterdir():

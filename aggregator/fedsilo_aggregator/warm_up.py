@@ -8,16 +8,17 @@ from fedsilo.data.check import check_data
 from fedsilo.data.errors import DataError, UnusableData
 from fedsilo.data.sample import Sample, Split
 from fedsilo.errors import ReportableError
-from fedsilo.files import write_file
+from fedsilo.files import replacing
 from fedsilo.learning import lending
 from fedsilo.learning.learner import Learner
 from fedsilo.learning.network import Network, model_config
-from fedsilo.learning.release import serialise, serialise_model
+from fedsilo.learning.release import write_weights
 from fedsilo.learning.weights import find_weights
 from fedsilo.spec.recipe import Strategy
 from fedsilo.spec.settings import AggregatorSettings
 from fedsilo.spec.terms import Terms
 from fedsilo.strategies.alone import train_alone
+from fedsilo.tensor_files import save_tensors
 
 Tell = Callable[[str], object]
 
@@ -30,7 +31,7 @@ def make_start(settings: AggregatorSettings, path: Path, tell: Tell) -> None:
     terms, model = settings.terms, settings.terms.model
     weights = None if model.weights == "random" else find_weights(model.name, settings.weights)
     if not terms.warms_up:
-        return write_file(path, serialise(Network(terms, pretrained=weights).whole()))
+        return save_tensors(path, Network(terms, pretrained=weights).whole())
     terms, samples = _warm_up_terms(terms), _own_samples(settings, tell)
     network = Network(terms, pretrained=weights)
     learner = Learner("(coordinator)", network, terms, samples, settings.state / "features")
@@ -41,7 +42,8 @@ def make_start(settings: AggregatorSettings, path: Path, tell: Tell) -> None:
 
     on_round(0)
     final = train_alone(learner, on_round, kept).final
-    write_file(path, serialise_model(network.whole(), final.notes.census.config))
+    with replacing(path) as file:
+        write_weights(file, network.whole(), final.notes.census.config)
     return kept.unlink()
 
 

@@ -54,6 +54,8 @@ class Stopwatch:
         self._peaks: dict[int, int] = {}
         self._family: set[psutil.Process] = set()
         self._most_cpu = 0.0
+        self._aggregating: psutil.Process | None = None
+        self._inner: set[str] = set()
 
     def run(self, command, most_seconds: float) -> Run:
         run, folder = Run(), Path(self._case.folder)
@@ -111,18 +113,21 @@ class Stopwatch:
         if not self._case.port:
             return 0
         for line in self._sockets("--info").splitlines():
-            counts = re.findall(r"bytes_(?:acked|received):(\d+)", line)
-            self._bytes[line.split()[4]] = max(
-                sum(map(int, counts)), self._bytes.get(line.split()[4], 0)
-            )
-        return sum(self._bytes.values())
+            peer, counts = line.split()[4], re.findall(r"bytes_(?:acked|received):(\d+)", line)
+            self._bytes[peer] = max(sum(map(int, counts)), self._bytes.get(peer, 0))
+        # Flower's aggregating process uses the silos' port too.
+        with suppress(psutil.NoSuchProcess):
+            for own in self._aggregating.net_connections() if self._aggregating else ():
+                self._inner.add(f"{own.laddr.ip}:{own.laddr.port}")
+        return sum(count for peer, count in self._bytes.items() if peer not in self._inner)
 
     def _note_peak(self, aggregating: int) -> None:
         if self._case.port and not self._peaks:
             listening = re.findall(r"pid=(\d+)", self._sockets("--listening", "--processes"))
             self._peaks = dict.fromkeys(map(int, listening), 0)
         for pid in {aggregating, *self._peaks}:
-            with suppress(FileNotFoundError, TypeError):
+            with suppress(FileNotFoundError, TypeError, psutil.NoSuchProcess):
+                self._aggregating = self._aggregating or psutil.Process(aggregating)
                 status = Path(f"/proc/{pid}/status").read_text()
                 self._peaks[pid] = 1024 * int(re.search(r"VmHWM:\s*(\d+)", status)[1])
 

@@ -13,7 +13,7 @@ from fedsilo.identity.credentials import Credentials
 from fedsilo.monitoring import ERRORS
 from fedsilo.wire.clients import JOB_SERVICE
 from fedsilo.wire.connection import Connection, only_the_call_was_cancelled
-from fedsilo.wire.options import JOB_KEY, SILO_KEY
+from fedsilo.wire.options import JOB_KEY, NEARBY, SILO_KEY
 from fedsilo.wire.server import Call, Denied, Method, service
 from fedsilo_hub import metrics
 from fedsilo_hub.admission import admit_silo
@@ -66,7 +66,9 @@ class Relay:
     def _forwarded(self, method: MethodDescriptor, request: Any, call: Call) -> Iterator[Any]:
         route = self._route(call)
         if route.aggregator not in self._aggregators:
-            self._aggregators[route.aggregator] = Connection(route.aggregator, self._credentials)
+            self._aggregators[route.aggregator] = Connection(
+                route.aggregator, self._credentials, options=NEARBY
+            )
         metrics.RELAYED_CALLS.labels(method.name).inc()
         request = _counted_stream(request) if method.client_streaming else _counted(request)
         metadata = [(JOB_KEY, route.job.uid), (SILO_KEY, call.peer.name)]

@@ -1,14 +1,15 @@
-"""Carries one Participant's actions out: the journal, the network and the ciphertext files."""
+"""Carries one Participant's actions out: the journal, the audit log and the network."""
 
 import asyncio
 import hashlib
 import logging
 from collections.abc import Awaitable, Callable, Iterable
-from typing import IO
+from io import BytesIO
 
-from fedsilo.ckks.cipher import PIECE_BYTES
+import numpy as np
+
+from fedsilo.ckks.cipher import WORD
 from fedsilo.digests import Tensors
-from fedsilo.files import read_pieces
 from fedsilo.learning.scoring import Diverged
 from fedsilo.monitoring import ERRORS
 from fedsilo.secure_sum.codec import Totals
@@ -71,34 +72,28 @@ class AttemptRun:
         number = self._attempt.number
         if self._participant.sits_out:
             return None
-        with self._seat.folder.scratch() as ciphertext:
-            try:
-                digest = await asyncio.to_thread(self._encrypt, await self._values(), ciphertext)
-            except (OutOfRange, Diverged) as reason:
-                ERRORS.labels("sat_out").inc()
-                log.warning("%s: sitting a step out: %s", self._seat.job.name, reason)
-                return await self._perform(
-                    [pb.AttemptPosting(attempt=number, abstention=str(reason))]
-                )
-            size, what = self._attempt.upload_bytes, _CONTENT[self._step.kind]
-            self._audit("sent", what=what, to="coordinator", bytes=size, sha256=digest.hex())
-            try:
-                with metrics.timed(self._seat.job.name, "upload"):
-                    await self._seat.client.upload(blobs.upload(number), ciphertext)
-                metrics.BYTES.labels(self._seat.job.name, "up").inc(size)
-            except TurnedDown:
-                # If it is only too late, the proposal ends this wait, and the silo goes on.
-                await asyncio.sleep(_PROPOSAL_SECONDS)
-                raise
+        try:
+            ciphertext, digest = await asyncio.to_thread(self._encrypt, await self._values())
+        except (OutOfRange, Diverged) as reason:
+            ERRORS.labels("sat_out").inc()
+            log.warning("%s: sitting a step out: %s", self._seat.job.name, reason)
+            return await self._perform([pb.AttemptPosting(attempt=number, abstention=str(reason))])
+        size, what = len(ciphertext), _CONTENT[self._step.kind]
+        self._audit("sent", what=what, to="coordinator", bytes=size, sha256=digest.hex())
+        try:
+            with metrics.timed(self._seat.job.name, "upload"):
+                await self._seat.client.upload(blobs.upload(number), ciphertext)
+            metrics.BYTES.labels(self._seat.job.name, "up").inc(size)
+        except TurnedDown:
+            # If it is only too late, the proposal ends this wait, and the silo goes on.
+            await asyncio.sleep(_PROPOSAL_SECONDS)
+            raise
         return await self._perform(self._participant.uploaded(digest))
 
-    def _encrypt(self, values: Tensors, file: IO[bytes]) -> bytes:
-        hasher = hashlib.sha256()
+    def _encrypt(self, values: Tensors) -> tuple[memoryview, bytes]:
         with metrics.timed(self._seat.job.name, "encrypt"):
-            for piece in self._participant.encrypt(values):
-                hasher.update(piece)
-                file.write(piece)
-        return hasher.digest()
+            ciphertext = self._participant.encrypt(values).data.cast("B")
+            return ciphertext, hashlib.sha256(ciphertext).digest()
 
     async def _perform(self, actions: Iterable[Action]) -> None:
         for action in actions:
@@ -120,15 +115,13 @@ class AttemptRun:
         self._seat.audit(event, step=str(self._step), attempt=self._attempt.number, **details)
 
     async def _fetch_sum(self) -> Totals:
-        if not self._attempt.holds_data:
-            return self._participant.decrypt(())
-        job, size = self._seat.job.name, self._attempt.upload_bytes
-        with self._seat.folder.scratch() as total:
+        job, size, total = self._seat.job.name, self._attempt.upload_bytes, BytesIO()
+        if self._attempt.holds_data:
             with metrics.timed(job, "download"):
                 await self._seat.client.download(blobs.total(self._attempt.number), total, size)
             metrics.BYTES.labels(job, "down").inc(total.tell())
             if total.tell() != size:
                 raise ProtocolViolation("the sum is cut short")
-            with metrics.timed(job, "decrypt"):
-                pieces = read_pieces(total, PIECE_BYTES)
-                return await asyncio.to_thread(self._participant.decrypt, pieces)
+        with metrics.timed(job, "decrypt"):
+            words = np.frombuffer(total.getbuffer(), WORD)
+            return await asyncio.to_thread(self._participant.decrypt, words)

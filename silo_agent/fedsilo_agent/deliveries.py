@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import IO
 
 from fedsilo.files import read_pieces, replacing
-from fedsilo.learning.release import serialise_model
+from fedsilo.learning.release import write_weights
 from fedsilo.secure_sum import snapshot
 from fedsilo.secure_sum.charter import Charter
 from fedsilo.secure_sum.errors import ProtocolViolation
@@ -102,6 +102,6 @@ async def _prepare(
     if step.number != checkpoint.notes.step or not is_due:
         raise ProtocolViolation("a model was asked for that the job does not release")
     config = checkpoint.notes.census.config
-    await seat.compute(lambda _: file.write(serialise_model(work.whole_model(checkpoint), config)))
+    await seat.compute(lambda _: write_weights(file, work.whole_model(checkpoint), config))
     seat.audit("sent", what=f"the agreed model of round {checkpoint.notes.round}", to="coordinator")
     return blobs.model(step.number)

@@ -13,13 +13,13 @@ from safetensors import SafetensorError
 
 from fedsilo.digests import Tensors
 from fedsilo.files import write_file
-from fedsilo.learning.release import serialise
 from fedsilo.secure_sum.charter import Charter, decode
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.journal import Journal
 from fedsilo.spec.base import Typed
 from fedsilo.strategies.checkpoint import Checkpoint, DamagedCheckpoint
 from fedsilo.strategies.rounds import Memory
+from fedsilo.tensor_files import save_tensors
 from fedsilo.v1 import secure_sum_pb2 as pb
 
 
@@ -112,7 +112,7 @@ class JobFolder:
 
     def write_contribution(self, step: int, base: bytes, values: Tensors) -> None:
         self._forget_contributions()
-        write_file(self._contribution(step, base), serialise(values))
+        save_tensors(self._contribution(step, base), values)
 
     def read_memory(self) -> Memory:
         """What the strategy keeps here between rounds. It starts anew if that is lost."""
@@ -123,7 +123,7 @@ class JobFolder:
     def write_memory(self, memory: Memory) -> None:
         # What a round that blew up leaves behind would spoil every later one.
         if memory and all(np.isfinite(value).all() for value in memory.values()):
-            write_file(self._memory, serialise(memory, {"formatVersion": "1"}))
+            save_tensors(self._memory, memory, {"formatVersion": "1"})
 
     @property
     def has_ended(self) -> bool:

@@ -103,12 +103,11 @@ def at_posting(kind, step, action="die"):
 
 def die_in_upload(size):
     @wrap(JobClient, "upload")
-    async def _(original, self, name, file):
-        if file.tell() > size:
-            file.truncate(size)
-            await original(self, name, file)
+    async def _(original, self, name, content):
+        if isinstance(content, memoryview) and len(content) > size:
+            await original(self, name, content[:size])
             die()
-        await original(self, name, file)
+        await original(self, name, content)
 
 
 def die_at_stage(stage, step):

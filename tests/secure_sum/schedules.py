@@ -143,8 +143,8 @@ class Silo:
             self.training -= 1
             if self.participant and self.training == 0:
                 values = values_of(self.number, PLAN.step(feed.opening.step))
-                self.world.uploads[feed.opening.attempt, self.name] = list(
-                    self.participant.encrypt(values)
+                self.world.uploads[feed.opening.attempt, self.name] = self.participant.encrypt(
+                    values
                 )
                 self._perform(self.participant.uploaded(b"digest"))
         except ProtocolViolation as violation:
@@ -181,7 +181,7 @@ class Silo:
     def _open_sum(self):
         attempt, names = self.participant.attempt, self.participant.contributors
         uploads = [self.world.uploads[attempt.number, name] for name in names]
-        totals = self.participant.decrypt(map(cipher.add, zip(*uploads, strict=True)))
+        totals = self.participant.decrypt(cipher.add(uploads))
         step = PLAN.step(attempt.step)
         self.world.opened(attempt, step, names, totals)
         findings = Findings(

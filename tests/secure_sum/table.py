@@ -92,15 +92,15 @@ class Table:
                 self.bytes_up[name] += action.ByteSize()
                 self.tally.post(name, action)
             else:
-                self.bytes_down[name] += sum(map(len, self.summed()))
-                self.totals[name] = self.silos[name].decrypt(self.summed())
+                self.bytes_down[name] += self.summed().nbytes
+                self.totals[name] = self.silos[name].decrypt(self.summed().copy())
                 outcome = pb.Outcome(step=self.attempt.step, contributors=self.tally.contributors)
                 self.perform(name, [self.silos[name].report(outcome)])
 
     def summed(self):
         if self._sum is None:
             uploads = [self.uploads[name] for name in self.tally.contributors]
-            self._sum = list(map(cipher.add, zip(*uploads, strict=True)))
+            self._sum = cipher.add(uploads)
         return self._sum
 
     def _do_part(self, name, stage):
@@ -108,10 +108,10 @@ class Table:
         if stage is Stage.OPEN:
             return self.perform(name, silo.start())
         if stage is Stage.UPLOAD and name in self.values:
-            self.uploads[name] = list(silo.encrypt(self.values[name]))
-            self.bytes_up[name] += sum(map(len, self.uploads[name]))
+            self.uploads[name] = silo.encrypt(self.values[name])
+            self.bytes_up[name] += self.uploads[name].nbytes
             # The silo hashes its upload, and so does the aggregator.
             for _ in range(2):
-                digest = hashlib.sha256(b"".join(self.uploads[name])).digest()
+                digest = hashlib.sha256(self.uploads[name]).digest()
             self.perform(name, silo.uploaded(digest))
         return self.hear(name, self.tally.notices(name)[-1])

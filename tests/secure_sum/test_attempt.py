@@ -132,5 +132,5 @@ def test_a_late_upload_stage_makes_way_for_a_silo_that_came_back():
 
 def test_a_garbage_upload_cannot_keep_a_job_from_closing():
     table = table_of(3, layout=()).run(until=Stage.AGREE)
-    table.uploads["silo-001"] = [piece[::-1] for piece in table.uploads["silo-001"]]
+    table.uploads["silo-001"] = table.uploads["silo-001"][::-1]
     assert table.run().tally.stage is Stage.CERTIFIED

@@ -16,10 +16,6 @@ SIZE = cipher.PIECE + cipher.GRAIN
 CHANCE = 1e-9
 
 
-def words(pieces):
-    return np.frombuffer(b"".join(pieces), cipher.WORD)
-
-
 def is_uniform(residues):
     cells = np.bincount(np.asarray(residues, np.int64) % MODULUS * 64 // MODULUS, minlength=64)
     return stats.chisquare(cells).pvalue > CHANCE
@@ -29,8 +25,8 @@ def is_uniform(residues):
 def summed():
     messages = np.random.default_rng(0).integers(-(2**26), 2**26, (5, SIZE)).astype(np.int32)
     keys = [cipher.new_key() for _ in messages]
-    uploads = [list(cipher.encrypt(m, key, SEED)) for m, key in zip(messages, keys, strict=True)]
-    return messages, keys, uploads, list(map(cipher.add, zip(*uploads, strict=True)))
+    uploads = [cipher.encrypt(m.copy(), key, SEED) for m, key in zip(messages, keys, strict=True)]
+    return messages, keys, uploads, cipher.add(uploads)
 
 
 def test_seal_accepts_the_parameters_at_192_bits():
@@ -55,7 +51,7 @@ def test_a_product_is_that_of_the_ring():
 def test_seals_own_decryptor_opens_the_sum(summed):
     messages, keys, _, total = summed
     key = shamir.add(keys)
-    ours = cipher.decrypt(total, SIZE, key, SEED)
+    ours = cipher.decrypt(total.copy(), key, SEED)
     assert np.abs(ours - messages.sum(0)).max() <= 5 * NOISE_BOUND
 
     evaluator = sealapi.Evaluator(ring.CONTEXT)
@@ -73,9 +69,7 @@ def test_seals_own_decryptor_opens_the_sum(summed):
             return file.values(pair, DEGREE)
 
         decryptor = sealapi.Decryptor(ring.CONTEXT, file.plaintext(key, sealapi.SecretKey))
-        blocks = zip(
-            words(total).reshape(-1, DEGREE), public, ours.reshape(-1, DEGREE), strict=True
-        )
+        blocks = zip(total.reshape(-1, DEGREE), public, ours.reshape(-1, DEGREE), strict=True)
         for b, a, expected in blocks:
             ciphertext = file.ciphertext(
                 np.concatenate([transformed(b, to_ntt=True), a]), ntt_form=True
@@ -88,7 +82,7 @@ def test_seals_own_decryptor_opens_the_sum(summed):
 
 def test_the_noise_in_a_ciphertext_has_the_stated_spread():
     key, size = cipher.new_key(), 32 * cipher.PIECE
-    noise = cipher.decrypt(cipher.encrypt(np.zeros(size, np.int32), key, SEED), size, key, SEED)
+    noise = cipher.decrypt(cipher.encrypt(np.zeros(size, np.int32), key, SEED), key, SEED)
     assert pytest.approx(5.66, abs=0.005) == NOISE_DEVIATION
     assert noise.std() == pytest.approx(NOISE_DEVIATION, rel=0.006)
     assert abs(noise.mean()) < 0.04
@@ -100,16 +94,16 @@ def test_the_noise_in_a_ciphertext_has_the_stated_spread():
 def test_noise_and_keys_are_fresh_whatever_the_seed():
     key, message = cipher.new_key(), np.zeros(cipher.GRAIN, np.int32)
     np.random.seed(0)
-    first = words(cipher.encrypt(message, key, SEED))
+    first = cipher.encrypt(message.copy(), key, SEED)
     np.random.seed(0)
-    assert (first != words(cipher.encrypt(message, key, SEED))).mean() > 0.9
+    assert (first != cipher.encrypt(message.copy(), key, SEED)).mean() > 0.9
     assert (key != cipher.new_key()).mean() > 0.99
 
 
 def test_one_upload_is_noise_under_the_summed_key(summed):
     messages, keys, uploads, _ = summed
-    opened = cipher.decrypt(uploads[0], SIZE, shamir.add(keys), SEED)
-    assert is_uniform(words(uploads[0]))
+    opened = cipher.decrypt(uploads[0].copy(), shamir.add(keys), SEED)
+    assert is_uniform(uploads[0])
     assert is_uniform(opened.astype(np.int64) - messages[0])
     assert abs(np.corrcoef(opened, messages[0])[0, 1]) < 0.04
 

@@ -191,7 +191,7 @@ def test_skipping_the_agreement():
 
 def test_a_sum_with_an_upload_left_out():
     table = table_at(Stage.REPORT)
-    table.uploads[NAMES[2]] = [bytes(len(piece)) for piece in table.uploads[NAMES[2]]]
+    table.uploads[NAMES[2]] *= 0
     with pytest.raises(ProtocolViolation, match="not that of the agreed contributors"):
         table.hear(VICTIM, latest(table))
 

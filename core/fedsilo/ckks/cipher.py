@@ -1,4 +1,4 @@
-"""Encrypting, adding and decrypting, a piece at a time so that memory stays flat.
+"""Encrypting, adding and decrypting: in place, and in pieces that stay in a core's cache.
 
 Block i of a message m under key s is b = m + e - a_i * s (mod q). The a_i are public and shared,
 so the sum of several silos' b's is a ciphertext of the sum of their m's under the sum of their
@@ -32,33 +32,36 @@ def public_polynomials(seed: bytes, size: int) -> Iterator[Residues]:
     return (public.uniform(min(PIECE, size - start)) for start in range(0, size, PIECE))
 
 
-def encrypt(message: NDArray[np.int32], key: Residues, seed: bytes) -> Iterator[bytes]:
-    secret = Sampler()
-    masks = products(public_polynomials(seed, message.size), key)
-    for start, mask in zip(range(0, message.size, PIECE), masks, strict=True):
-        masked = np.subtract(message[start : start + PIECE], mask, dtype=np.int64)
+def encrypt(message: NDArray[np.int32], key: Residues, seed: bytes) -> Residues:
+    """The ciphertext takes the place of `message`."""
+    secret, words = Sampler(), message.view(WORD)
+    for piece, mask in _masks(message.size, key, seed):
+        masked = np.subtract(message[piece], mask, dtype=np.int64)
         masked += secret.noise(masked.size)
-        yield reduce(masked).astype(WORD).tobytes()
+        words[piece] = reduce(masked)
+    return words
 
 
-def add(pieces: Iterable[bytes]) -> bytes:
+def add(pieces: Iterable[Residues]) -> Residues:
     """Add the same piece of several ciphertexts."""
-    first, *rest = (np.frombuffer(piece, WORD) for piece in pieces)
+    first, *rest = pieces
     total = first.astype(np.int64)
     for words in rest:
         total += words
-    return reduce(total).astype(WORD).tobytes()
+    return reduce(total).astype(WORD)
 
 
-def decrypt(pieces: Iterable[bytes], size: int, key: Residues, seed: bytes) -> NDArray[np.int32]:
-    """The message plus its noise."""
-    message = np.empty(size, np.int32)
-    masks = products(public_polynomials(seed, size), key)
-    for start, piece, mask in zip(range(0, size, PIECE), pieces, masks, strict=True):
-        message[start : start + PIECE] = centre(
-            np.add(mask, np.frombuffer(piece, WORD), dtype=np.int64)
-        )
+def decrypt(words: Residues, key: Residues, seed: bytes) -> NDArray[np.int32]:
+    """The message plus its noise, which takes the place of `words`."""
+    message = words.view(np.int32)
+    for piece, mask in _masks(words.size, key, seed):
+        message[piece] = centre(np.add(mask, words[piece], dtype=np.int64))
     return message
+
+
+def _masks(size: int, key: Residues, seed: bytes) -> Iterator[tuple[slice, Residues]]:
+    pieces = (slice(start, start + PIECE) for start in range(0, size, PIECE))
+    return zip(pieces, products(public_polynomials(seed, size), key), strict=True)
 
 
 def reduce(values: Integers) -> Integers:

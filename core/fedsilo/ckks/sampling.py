@@ -1,6 +1,7 @@
 """Random ring elements and noise, from AES-256 in counter mode."""
 
 import os
+from functools import lru_cache
 
 import numpy as np
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -22,12 +23,22 @@ class Sampler:
 
     def uniform(self, count: int) -> Residues:
         """Values below the modulus. Those at or above it are drawn again, so there is no bias."""
-        values = np.frombuffer(self._stream.update(bytes(4 * count)), "<u4")
+        values = self._draw(4 * count).view("<u4")
         if count and values.max() >= MODULUS:
             kept = values[values < MODULUS]
             return np.concatenate([kept, self.uniform(count - kept.size)])
         return values
 
-    def noise(self, count: int) -> NDArray[np.int16]:
-        ones = np.bitwise_count(np.frombuffer(self._stream.update(bytes(16 * count)), np.uint64))
-        return (ones[:count] + ones[count:]).astype(np.int16) - np.int16(NOISE_BOUND)
+    def noise(self, count: int) -> NDArray[np.int8]:
+        ones = np.bitwise_count(self._draw(16 * count).view(np.uint64))
+        return (ones[:count] + ones[count:] - np.uint8(NOISE_BOUND)).view(np.int8)
+
+    def _draw(self, size: int) -> NDArray[np.uint8]:
+        drawn = np.empty(size, np.uint8)
+        self._stream.update_into(_zeros(size), drawn.data)
+        return drawn
+
+
+@lru_cache(maxsize=4)
+def _zeros(size: int) -> bytes:
+    return bytes(size)

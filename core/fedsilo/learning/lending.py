@@ -18,7 +18,7 @@ from fedsilo.data.images import decode_image
 from fedsilo.data.sample import OWN_GROUP, Sample, Split
 from fedsilo.errors import ReportableError
 from fedsilo.files import write_file
-from fedsilo.learning.release import serialise
+from fedsilo.tensor_files import save_tensors
 
 MOST_BYTES = 2 << 30
 _FORMAT = {"formatVersion": "1"}
@@ -46,7 +46,7 @@ def pack(samples: Sequence[Sample], config: Mapping[str, Any], path: Path) -> No
             image = image.resize((side, side), filtering)
         pixels[row] = np.asarray(ImageOps.fit(image, (side, side), filtering))
     labels = np.array([config["label_names"].index(sample.label) for sample in ordered], np.int64)
-    write_file(path, serialise({"pixels": pixels, "labels": labels}, _FORMAT))
+    save_tensors(path, {"pixels": pixels, "labels": labels}, _FORMAT)
 
 
 def unpack(path: Path, config: Mapping[str, Any], folder: Path) -> list[Sample]:

@@ -3,17 +3,17 @@
 import json
 from collections.abc import Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
-import numpy as np
-import safetensors.numpy
+import safetensors
 
 from fedsilo.digests import Tensors, digest, tensors_digest
 from fedsilo.errors import FedsiloError
-from fedsilo.files import write_file
+from fedsilo.files import replacing, write_file
 from fedsilo.metrics.decision import Decision
 from fedsilo.spec.base import SpecError
 from fedsilo.spec.terms import Terms
+from fedsilo.tensor_files import write_tensors
 
 WEIGHTS_FILE = "model.safetensors"
 CONFIG_FILE = "config.json"
@@ -33,15 +33,9 @@ def digest_of_model(tensors: Tensors, trained: Collection[str]) -> bytes:
     )
 
 
-def serialise(tensors: Tensors, metadata: dict[str, str] | None = None) -> bytes:
-    # safetensors would write a strided array's memory as it lies.
-    plain = {name: np.asarray(value, order="C") for name, value in tensors.items()}
-    return safetensors.numpy.save(plain, metadata)
-
-
-def serialise_model(tensors: Tensors, config: Mapping[str, Any]) -> bytes:
+def write_weights(file: IO[bytes], tensors: Tensors, config: Mapping[str, Any]) -> None:
     """The weights carry the model's decision too, as a later job is handed only that file."""
-    return serialise(tensors, {"fedsilo": Decision.of(config).model_dump_json()})
+    write_tensors(file, tensors, {"fedsilo": Decision.of(config).model_dump_json()})
 
 
 def decision_in(notes: Mapping[str, str] | None) -> Decision:
@@ -60,7 +54,8 @@ def digest_of_start(tensors: Tensors, decision: Decision) -> bytes:
 
 
 def write_model(folder: Path, tensors: Tensors, config: Mapping[str, Any]) -> None:
-    write_file(folder / WEIGHTS_FILE, serialise_model(tensors, config), mode=0o644)
+    with replacing(folder / WEIGHTS_FILE, mode=0o644) as file:
+        write_weights(file, tensors, config)
     write_config(folder, config)
 
 

@@ -1,6 +1,6 @@
 """A silo's side of one attempt. It trusts nothing that the aggregator says."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -59,7 +59,7 @@ class Participant:
             postings.append(pb.AttemptPosting(attempt=self.attempt.number, abstention=_LOST))
         return [self._journal, *postings]
 
-    def encrypt(self, values: Tensors) -> Iterator[bytes]:
+    def encrypt(self, values: Tensors) -> Residues:
         """Two messages under one key would give away their difference, so this works once."""
         assert not self._has_encrypted and not self.sits_out
         self._has_encrypted = True
@@ -82,12 +82,12 @@ class Participant:
             self._key = self._summed_share = self._summed_key = None
             raise
 
-    def decrypt(self, pieces: Iterable[bytes]) -> Totals:
+    def decrypt(self, words: Residues) -> Totals:
         """A sum of nothing is not read, so that no bad upload can keep the job from closing."""
         assert self._summed_key is not None
         if not self.attempt.holds_data:
             return Totals(self.attempt.codec, np.empty(0, np.int32), self.contributors)
-        total = cipher.decrypt(pieces, self.attempt.codec.size, self._summed_key, self.attempt.seed)
+        total = cipher.decrypt(words, self._summed_key, self.attempt.seed)
         return self.attempt.codec.decode(total, self.contributors)
 
     def report(self, outcome: pb.Outcome) -> pb.AttemptPosting:

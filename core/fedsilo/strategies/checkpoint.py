@@ -14,8 +14,7 @@ from safetensors import SafetensorError, safe_open
 
 from fedsilo.digests import Tensors, digest, tensors_digest
 from fedsilo.errors import ReportableError
-from fedsilo.files import write_file
-from fedsilo.learning.release import model_digest, serialise
+from fedsilo.learning.release import model_digest
 from fedsilo.learning.selection import is_best_yet, merit
 from fedsilo.learning.turn import Shared, Turn
 from fedsilo.metrics.decision import Decision
@@ -25,6 +24,7 @@ from fedsilo.secure_sum.plan import OF_START, SPLITS, Census, Kind, Plan, Step
 from fedsilo.spec.base import Typed
 from fedsilo.spec.terms import Terms
 from fedsilo.strategies.base import Strategy, like, prefixed
+from fedsilo.tensor_files import save_tensors
 
 
 class DamagedCheckpoint(ReportableError):
@@ -178,7 +178,7 @@ class Checkpoint:
     def save(self, path: Path) -> None:
         tensors = prefixed("current/", self.current) | prefixed("best/", self.best)
         tensors |= prefixed("state/", self.state)
-        write_file(path, serialise(tensors, {"fedsilo": self._notes_json}))
+        save_tensors(path, tensors, {"fedsilo": self._notes_json})
 
     @classmethod
     def load(cls, path: Path) -> "Checkpoint":

@@ -9,7 +9,7 @@ from fedsilo.v1 import federation_pb2 as pb
 from fedsilo.wire.blobs import MAX_BYTES
 from fedsilo.wire.connection import Connection, endlessly, persistently
 from fedsilo.wire.options import JOB_KEY
-from fedsilo.wire.transfer import chunks_of, receive
+from fedsilo.wire.transfer import Content, chunks_of, receive
 
 ENROLMENT_SERVICE = pb.DESCRIPTOR.services_by_name["EnrolmentService"]
 HUB_SERVICE = pb.DESCRIPTOR.services_by_name["HubService"]
@@ -30,7 +30,7 @@ class JobClient:
     async def post(self, posting: pb.Posting) -> None:
         await persistently(lambda: self._call("Post", posting))
 
-    async def upload(self, name: str, file: IO[bytes]) -> None:
+    async def upload(self, name: str, content: Content) -> None:
         tried = False
 
         async def rest() -> None:
@@ -38,9 +38,8 @@ class JobClient:
             blob, resuming, tried = pb.Blob(name=name), tried, True
             if resuming:
                 blob = await self._call("UploadOffset", blob)
-            await self._call("Upload", chunks_of(file, blob))
+            await self._call("Upload", chunks_of(content, blob))
 
-        file.flush()
         await persistently(rest)
 
     async def download(self, name: str, file: IO[bytes], limit: int = MAX_BYTES) -> None:

@@ -12,7 +12,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from fedsilo.errors import ReportableError
 from fedsilo.identity.credentials import Credentials
-from fedsilo.wire.options import CLIENT_OPTIONS, call_shape
+from fedsilo.wire.options import CLIENT_OPTIONS, Options, call_shape
 
 log = logging.getLogger(__name__)
 
@@ -40,13 +40,18 @@ class Connection:
     """One server. Calls made after the credentials change use the new ones."""
 
     def __init__(
-        self, address: str, credentials: Callable[[], Credentials], *, use_proxy: bool = False
+        self,
+        address: str,
+        credentials: Callable[[], Credentials],
+        *,
+        use_proxy: bool = False,
+        options: Options = (),
     ) -> None:
         self.address = address
         self._credentials = credentials
         # With `use_proxy`, gRPC follows https_proxy and no_proxy. No proxy can reach our loopback.
         use_proxy = use_proxy and not is_loopback(address)
-        self._options = (*CLIENT_OPTIONS, ("grpc.enable_http_proxy", int(use_proxy)))
+        self._options = (*CLIENT_OPTIONS, *options, ("grpc.enable_http_proxy", int(use_proxy)))
         self._dialled: tuple[Credentials, grpc.aio.Channel] | None = None
         self._retiring: set[asyncio.Task[None]] = set()
 

@@ -1,5 +1,7 @@
 """What both ends of a connection must agree on."""
 
+Options = tuple[tuple[str, int], ...]
+
 JOB_KEY = "fedsilo-job"
 SILO_KEY = "fedsilo-silo"
 
@@ -26,13 +28,9 @@ SERVER_OPTIONS = (
     ("grpc.so_reuseport", 0),
 )
 
-# gRPC grows a stream's window to suit a long link. Next to the hub that would only take memory,
-# for each silo that is uploading.
-NEARBY_SERVER_OPTIONS = (
-    *SERVER_OPTIONS,
-    ("grpc.http2.bdp_probe", 0),
-    ("grpc.http2.lookahead_bytes", CHUNK_BYTES),
-)
+# gRPC grows a stream's window to suit a long link. Between the hub and an aggregator that would
+# only take memory, for each silo that is uploading or downloading.
+NEARBY = (("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", CHUNK_BYTES))
 
 CLIENT_OPTIONS = (
     *_SHARED,

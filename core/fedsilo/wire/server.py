@@ -14,7 +14,7 @@ from google.protobuf.message_factory import GetMessageClass
 from fedsilo.errors import FedsiloError, ReportableError
 from fedsilo.identity.credentials import Credentials
 from fedsilo.identity.principal import Principal, Role
-from fedsilo.wire.options import SERVER_OPTIONS, call_shape
+from fedsilo.wire.options import SERVER_OPTIONS, Options, call_shape
 
 # TLS checks a certificate once, at the handshake. Open calls are checked again this often.
 RECHECK_SECONDS = 2
@@ -63,7 +63,7 @@ async def serving(
     address: str,
     credentials: Callable[[], Credentials],
     services: Sequence[grpc.GenericRpcHandler],
-    options: Sequence[tuple[str, int]] = SERVER_OPTIONS,
+    options: Options = (),
 ) -> AsyncIterator[int]:
     """Yields the port. Each new connection gets the credentials of that moment."""
     in_use = credentials()
@@ -79,7 +79,7 @@ async def serving(
         renewed,  # type: ignore[arg-type]
         require_client_authentication=True,
     )
-    server = grpc.aio.server(handlers=services, options=options)
+    server = grpc.aio.server(handlers=services, options=(*SERVER_OPTIONS, *options))
     try:
         port = server.add_secure_port(address, tls)
     except RuntimeError:

@@ -1,7 +1,7 @@
 """Large content as streams of chunks, which resume where they broke off."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import IO, Any
 
 from fedsilo.files import read_pieces
@@ -10,14 +10,24 @@ from fedsilo.wire.blobs import MAX_BYTES
 from fedsilo.wire.connection import TurnedDown, persistently
 from fedsilo.wire.options import CHUNK_BYTES
 
+Content = IO[bytes] | memoryview
 
-async def chunks_of(file: IO[bytes], blob: Blob) -> AsyncIterator[Chunk]:
+
+async def chunks_of(content: Content, blob: Blob) -> AsyncIterator[Chunk]:
     """The first chunk names the blob and the offset, even if nothing is left to send."""
-    pieces = read_pieces(file, CHUNK_BYTES, blob.offset)
+    pieces = _pieces(content, blob.offset)
     yield Chunk(blob=blob, data=next(pieces, b""))
     for piece in pieces:
         yield Chunk(data=piece)
         await asyncio.sleep(0)
+
+
+def _pieces(content: Content, offset: int) -> Iterator[bytes]:
+    if isinstance(content, memoryview):
+        starts = range(offset, len(content), CHUNK_BYTES)
+        return (bytes(content[start : start + CHUNK_BYTES]) for start in starts)
+    content.flush()
+    return read_pieces(content, CHUNK_BYTES, offset)
 
 
 async def receive(
