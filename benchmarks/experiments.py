@@ -59,7 +59,9 @@ class Experiment:
         options = ["--data", str(data.absolute()), "--seed", str(seed), *map(str, self.options)]
         folder = out / digest(text, *options).hex()[:12]
         kept, cpu = folder / "result.json", folder / "cpu-seconds"
-        if not kept.exists():
+        if kept.exists():
+            print(f"Reading the finished run in {folder}. Delete it to run again.", file=sys.stderr)
+        else:
             folder.mkdir(parents=True, exist_ok=True)
             (folder / "job.yaml").write_text(text)
             _run([FEDCTL, "simulate", folder / "job.yaml", "--out", folder, *options], cpu)

@@ -4,10 +4,8 @@ Whoever drives it saves `record` whenever `unsaved` is set, before any silo sees
 """
 
 import logging
-import math
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 
 from fedsilo.errors import ReportableError
 from fedsilo.secure_sum import snapshot
@@ -22,6 +20,7 @@ from fedsilo.spec.settings import AggregatorSettings
 from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Empty, Notice, Posting, Standing
 from fedsilo.wire import blobs
+from fedsilo_aggregator.effort import StepEffort
 from fedsilo_aggregator.errands import Errand
 from fedsilo_aggregator.record import Record, RoundRecord
 from fedsilo_aggregator.roll import Roll
@@ -29,35 +28,12 @@ from fedsilo_aggregator.supplies import Supplies
 
 log = logging.getLogger(__name__)
 
-_MOST_DISAGREEMENTS = 3
 # Recorded for one silo, so that none can fill the disk by changing its mind.
 _MOST_DECISIONS = 100
-_FEWEST_FAILURES = 10
-_LONGEST_PAUSE = 10
 _DECISIONS = {Standing.STATE_READY: "approved", Standing.STATE_REJECTED: "rejected"}
 # Room for the names and notes in a safetensors file.
 _HEADER_BYTES = 1 << 24
 _MOST_MESSAGE_CHARACTERS = 600
-
-
-@dataclass
-class StepEffort:
-    """What the open step has cost so far."""
-
-    began: float | None = None
-    attempts: int = 0
-    disagreements: int = 0
-    last_failure: str = ""
-    retry_at: float = 0
-    barren_at: list[float] = field(default_factory=list)
-    """When the last attempts in a row failed for refusals alone."""
-
-    pinned_until: float = math.inf
-    """The deadline for the contributors of an unlocked attempt to return."""
-
-    distrusted: set[str] = field(default_factory=set)
-    bytes_up: Counter[str] = field(default_factory=Counter)
-    bytes_down: Counter[str] = field(default_factory=Counter)
 
 
 class Conductor:
@@ -78,14 +54,14 @@ class Conductor:
         self.roll = Roll(members, settings.absence_seconds, now)
         self.enlistments: dict[str, pb.Signed] = {}
         self.tally: Tally | None = None
-        self.effort = StepEffort()
+        self._patience = self.terms.secure_sum.step_timeout_seconds
+        self.effort = StepEffort(self._patience)
         self.snapshots: dict[str, Errand] = {}
         self.model_errand: Errand | None = None
         # None until they are ready. Meanwhile, what the aggregator is doing, or nothing if it
         # waits to be handed a model.
         self.supplies = supplies
         self.preparing = ""
-        self._patience = self.terms.secure_sum.step_timeout_seconds
         self._farewell_seconds = settings.farewell_seconds
         self._stage_deadline = now
         self._decided: defaultdict[str, list[str]] = defaultdict(list)
@@ -252,27 +228,21 @@ class Conductor:
 
     def _indispensable(self, tally: Tally, now: float) -> set[str]:
         """Those without whom the step does not go on yet, though a threshold is there."""
-        assert self.effort.began is not None
-        has_time = now < self.effort.began + self._patience
+        has_time = self.effort.seconds(now) < self._patience
         if self.record.pinned or not (has_time and self.plan.awaits_everyone(self.step)):
             return set()
         return set(self.outcome.contributors) - self.roll.declining() - tally.abstained.keys()
 
     def _see_silos_off(self, now: float) -> None:
         """Those who are there get time to catch up and keep the final model."""
-        self.effort.began = self.effort.began or now
         awaited = self.roll.unfinished(now, self._farewell_seconds)
-        if not awaited or now > self.effort.began + self._patience:
+        if not awaited or self.effort.seconds(now) > self._patience:
             self.record.is_complete = self.unsaved = True
 
     def _open(self, charter: Charter, now: float) -> None:
         self.record.attempt += 1
         self.unsaved = True
-        self.effort.attempts += 1
-        if self.effort.began is None:
-            self.effort.began = now
-        if self.record.pinned:
-            self.effort.pinned_until = min(self.effort.pinned_until, now + self._patience)
+        self.effort.note_opening(now, is_pinned=bool(self.record.pinned))
         opening = pb.Opening(step=self.record.step, attempt=self.record.attempt)
         attempt = Attempt(
             charter, opening, self.plan.layout(self.step), self.outcome.checkpoint_digest
@@ -282,30 +252,12 @@ class Conductor:
 
     def _retry(self, tally: Tally, now: float) -> None:
         effort = self.effort
-        refusals = "; ".join(f"{silo}: {why}" for silo, why in sorted(tally.refused.items()))
-        effort.last_failure = f"{tally.failure} ({refusals})" if refusals else tally.failure
+        effort.note_failure(tally, self.roll.present(now), now)
         log.warning("Attempt %d at %s failed: %s", effort.attempts, self.step, effort.last_failure)
-        # One accuser is not enough, or any silo could shut another out.
-        effort.distrusted |= {s for s, n in Counter(tally.blamed.values()).items() if n > 1}
         self._audit("attempt-failed", step=str(self.step), reason=effort.last_failure)
-        effort.disagreements += tally.disagreed
-        effort.retry_at = now + min(_LONGEST_PAUSE, 0.1 * 2 ** min(effort.attempts - 1, 10))
         self.tally = None
-        present = self.roll.present(now)
-        # Silos that are there and refuse. If others are away, their return may change things.
-        refusing, absent = (
-            len(present & tally.refused.keys()),
-            len(self.roll.members) - len(present),
-        )
-        is_barren = refusing > (tally.attempt.charter.quorum.drop_outs if absent else 0)
-        effort.barren_at = [*effort.barren_at, now] if is_barren else []
-        if effort.disagreements >= _MOST_DISAGREEMENTS:
-            cause = "starting weights" if self.step.kind is Kind.CENSUS else "results"
-            self._give_up(f"the silos' {cause} differ")
-        elif now > effort.pinned_until or (
-            len(effort.barren_at) >= _FEWEST_FAILURES and now - effort.barren_at[0] > self._patience
-        ):
-            self._give_up(effort.last_failure)
+        if (reason := effort.reason_to_give_up(self.step, now)) is not None:
+            self._give_up(reason)
 
     def _give_up(self, reason: str) -> None:
         """Skip to the end, and keep the last agreed model."""
@@ -326,7 +278,7 @@ class Conductor:
         self.record.pinned = []
         self.unsaved = True
         self.tally = None
-        self.effort = StepEffort()
+        self.effort = StepEffort(self._patience)
 
     def _finish_step(self, tally: Tally, now: float) -> None:
         step = self.step
@@ -362,13 +314,12 @@ class Conductor:
                 assert findings.census is not None
                 record.census = findings.census
             case Kind.ROUND:
-                assert effort.began is not None
                 silos = list(outcome.contributors)
                 record.rounds.append(
                     RoundRecord(
                         round=step.round,
                         contributors=silos,
-                        seconds=round(now - effort.began, 3),
+                        seconds=round(effort.seconds(now), 3),
                         attempts=effort.attempts,
                         bytes_up_per_silo=sum(effort.bytes_up[s] for s in silos) // len(silos),
                         bytes_down_per_silo=sum(effort.bytes_down[s] for s in silos) // len(silos),

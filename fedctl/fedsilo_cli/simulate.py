@@ -121,7 +121,7 @@ def simulate(
     has_own_images = coordinator_data or (labelled is not None and terms.coordinator_set)
     if bool(terms.coordinator_set) != bool(has_own_images):
         raise FedsiloError("spec.coordinatorSet goes with --labelled SHARE or --coordinator-data.")
-    _check_start(terms, start_from)
+    _check_start(terms, start_from, out)
 
     from fedsilo_cli.simulation.processes import warm_up
 
@@ -134,6 +134,8 @@ def simulate(
     from fedsilo_cli.simulation.silos import DataOptions, make_holdings
     from fedsilo_cli.simulation.workspace import Workspace
 
+    cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+    cache = (cache or cache_home / "fedsilo").absolute()
     divided = make_holdings(
         DataOptions(
             data,
@@ -147,16 +149,17 @@ def simulate(
             coordinator_data,
         ),
         terms,
-        lambda path, site: usable_samples(data_source(path, column, label), terms.classes, site),
+        lambda path, site: usable_samples(
+            data_source(path, column, label), terms.classes, site, cache
+        ),
     )
     workspace = Workspace(out)
-    cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
     simulation = Simulation(
         name,
         terms,
         divided,
         workspace,
-        (cache or cache_home / "fedsilo").absolute(),
+        cache,
         WeightsSource(folder=weights, download=weights is None),
         synthetic=any(map(is_synthetic, [data] if data else named.values())),
         start=start_from,
@@ -209,10 +212,12 @@ def _warm_up_only(terms: "Terms") -> "Terms":
     )
 
 
-def _check_start(terms: "Terms", folder: Path | None) -> None:
+def _check_start(terms: "Terms", folder: Path | None, out: Path) -> None:
     from fedsilo.learning.release import read_config, require_fit
 
     if (terms.model.start_from is None) != (folder is None):
         raise FedsiloError("spec.model.startFrom and --start-from MODEL_DIR go together.")
+    if folder and folder.resolve() == (out / "model").resolve():
+        raise FedsiloError("This run would replace the model in --start-from. Use another --out.")
     if folder:
         require_fit(read_config(folder), terms)

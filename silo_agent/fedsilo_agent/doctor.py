@@ -3,24 +3,37 @@
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 
 from fedsilo.data.check import check_data
 from fedsilo.data.exclusion import read_exclusion
 from fedsilo.errors import FedsiloError
+from fedsilo.identity.fingerprint import fingerprint
+from fedsilo.identity.signing import load_signing_key
 from fedsilo.spec.settings import AgentSettings, Dataset
 from fedsilo_agent.doctor_network import Finding, check_network
 from fedsilo_agent.folder import JobFolder
+from fedsilo_agent.identity import Identity
 
 _FEWEST_FREE_BYTES = 2 << 30
 
 
 def examine(settings: AgentSettings) -> Iterator[Finding]:
     yield from check_network(settings)
+    yield from _show_fingerprint(settings)
     for name, dataset in settings.datasets.items():
         yield _check_data(name, dataset)
     yield _check_weights(settings)
     yield _check_disk(settings)
     yield _check_gpu()
+
+
+def _show_fingerprint(settings: AgentSettings) -> Iterator[Finding]:
+    # The agent makes the key at its first start. Other faults are the certificate check's to tell.
+    with suppress(FedsiloError, OSError):
+        if (path := Identity(settings).signing_key_file).exists():
+            key = load_signing_key(path).public_key().public_bytes_raw()
+            yield Finding("identity", f"fingerprint {fingerprint(key)}")
 
 
 def _check_data(name: str, dataset: Dataset) -> Finding:

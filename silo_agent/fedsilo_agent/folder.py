@@ -17,10 +17,16 @@ from fedsilo.secure_sum.charter import Charter, decode
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.journal import Journal
 from fedsilo.spec.base import Typed
+from fedsilo.spec.settings import AgentSettings
 from fedsilo.strategies.checkpoint import Checkpoint, DamagedCheckpoint
 from fedsilo.strategies.rounds import Memory
 from fedsilo.tensor_files import save_tensors
 from fedsilo.v1 import secure_sum_pb2 as pb
+
+
+def cache_of(settings: AgentSettings) -> Path:
+    """What jobs share, and what can be made again."""
+    return settings.cache or settings.state / "features"
 
 
 class DataFacts(Typed):

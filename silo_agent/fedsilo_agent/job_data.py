@@ -5,6 +5,7 @@ import threading
 from collections.abc import Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
+from pathlib import Path
 
 from fedsilo.data.check import check_data
 from fedsilo.data.errors import UnusableData
@@ -31,7 +32,7 @@ def offered_dataset(settings: AgentSettings, terms: Terms) -> Dataset:
 
 
 def read_samples(
-    dataset: Dataset, terms: Terms, folder: JobFolder, stop: threading.Event
+    dataset: Dataset, terms: Terms, folder: JobFolder, cache: Path, stop: threading.Event
 ) -> list[Sample]:
     """The job's images, each on its side of the split.
 
@@ -45,7 +46,7 @@ def read_samples(
 
     is_first = not folder.manifest.exists()
     source = dataset if is_first else DataSource(path=folder.manifest)
-    check = check_data(source, terms.classes, on_progress=check_stop)
+    check = check_data(source, terms.classes, cache=cache, on_progress=check_stop)
     write_file(folder.problems, json.dumps(check.summary(), indent=1).encode(), durable=False)
     if terms.privacy and check.refusal():
         # The reason counts images.

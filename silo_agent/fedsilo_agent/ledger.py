@@ -95,9 +95,9 @@ class Ledger:
         """The jobs that had this name or path, or that share an image with those or with these."""
         entries = self.entries()
         named = [entry for entry in entries if dataset == entry.dataset or path == entry.path]
-        for entry in named:
-            marks = np.union1d(marks, self.marks(entry))
-        return [e for e in entries if e in named or np.isin(self.marks(e), marks).any()]
+        marks = np.unique(np.concatenate([marks, *map(self.marks, named)]))
+        known = {entry.charter for entry in named}
+        return [e for e in entries if e.charter in known or np.isin(self.marks(e), marks).any()]
 
     def marks(self, entry: Entry) -> Marks:
         return np.frombuffer(self._read(entry.charter, "images"), "<u8")

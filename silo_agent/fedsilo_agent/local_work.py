@@ -15,7 +15,12 @@ from fedsilo.files import write_file
 from fedsilo.learning.learner import Learner
 from fedsilo.learning.lending import unpack
 from fedsilo.learning.network import Network
-from fedsilo.learning.release import digest_of_start, read_weights, write_model
+from fedsilo.learning.release import (
+    digest_of_start,
+    read_weights,
+    require_same_preprocessing,
+    write_model,
+)
 from fedsilo.learning.scoring import Diverged
 from fedsilo.learning.weights import find_weights
 from fedsilo.metrics.counts import Counts
@@ -26,14 +31,14 @@ from fedsilo.privacy.learner import PrivateLearner
 from fedsilo.privacy.strategies import private_strategy
 from fedsilo.secure_sum.charter import Charter
 from fedsilo.secure_sum.errors import ProtocolViolation
-from fedsilo.secure_sum.plan import Kind, Plan, Step
+from fedsilo.secure_sum.plan import Kind, Step
 from fedsilo.spec.settings import AgentSettings
 from fedsilo.strategies.checkpoint import Checkpoint
 from fedsilo.strategies.contribution import Holder, first_checkpoint
 from fedsilo.strategies.registry import make_strategy
 from fedsilo.strategies.rounds import own_layers
 from fedsilo_agent import metrics
-from fedsilo_agent.folder import JobFolder
+from fedsilo_agent.folder import JobFolder, cache_of
 from fedsilo_agent.ranks import share_batches
 from fedsilo_agent.spending import Account
 
@@ -55,23 +60,33 @@ class LocalWork:
         if charter.message.start_digest:
             tensors, self._start_decision = _approved_start(folder.start, charter)
             network = Network(terms, start=tensors)
+            require_same_preprocessing(folder.start, network.config)
         else:
             self._start_decision = Decision()
             network = Network(terms, pretrained=find_weights(terms.model.name, settings.weights))
         self._network = network
         self.strategy = (private_strategy if terms.privacy else make_strategy)(terms, network)
         account = Account(settings, charter, samples)
-        cache = settings.cache or settings.state / "features"
+        cache = cache_of(settings)
         lent = _approved_set(folder, charter, network) if charter.message.lent_digest else []
         # Each member answers for a part, so that a sum counts each lent image once.
         part = lent[charter.numbers[name] - 1 :: len(charter.members)]
         self._learner = (
-            PrivateLearner(name, network, terms, samples, cache, account.budget, account.pay)
+            PrivateLearner(
+                name,
+                network,
+                terms,
+                samples,
+                cache,
+                account.budget,
+                account.pay,
+                len(charter.members),
+            )
             if terms.privacy
             else Learner(name, network, terms, [*samples, *part], cache, lent)
         )
         share_batches(self._learner)
-        start = network.trained() if Plan(terms, None).scores_start else {}
+        start = network.trained() if terms.scores_start else {}
         self._holder = Holder(self.strategy, self._learner, start)
         for split, held in self._learner.samples.items():
             metrics.IMAGES.labels(self._job, split).set(len(held))

@@ -23,7 +23,7 @@ from fedsilo.wire import blobs
 from fedsilo.wire.connection import Backoff
 from fedsilo_agent import faults, metrics
 from fedsilo_agent.approval import Decision, Verdict, verdict_on
-from fedsilo_agent.folder import DataFacts
+from fedsilo_agent.folder import DataFacts, cache_of
 from fedsilo_agent.job_data import facts_of, offered_dataset, read_samples
 from fedsilo_agent.local_work import LocalWork
 from fedsilo_agent.seat import Seat
@@ -101,7 +101,8 @@ class Membership:
         if seat.settings.privacy:
             await seat.compute(lambda _: require_within_cap(seat.settings, job, terms))
         excluded = _content(dataset.exclude)
-        samples = await seat.compute(partial(read_samples, dataset, terms, seat.folder))
+        cache = cache_of(seat.settings)
+        samples = await seat.compute(partial(read_samples, dataset, terms, seat.folder, cache))
         facts = facts_of(seat.signer.name, samples, terms)
         charter = await self._enlist(
             job, facts, kinds_summed_apart(samples, terms), is_private=terms.privacy is not None

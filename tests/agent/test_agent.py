@@ -115,7 +115,9 @@ def test_patients_keep_the_side_that_they_had_in_the_job_that_is_started_from(tm
             JobFolder(tmp_path, uid),
         )
         folder.keep_charter(charter)
-        found = read_samples(Dataset(path=manifest), charter.terms, folder, threading.Event())
+        found = read_samples(
+            Dataset(path=manifest), charter.terms, folder, tmp_path / "cache", threading.Event()
+        )
         return {sample.path: sample.split for sample in found}
 
     samples = check_data(DataSource(path=slides)).samples

@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import signal
 import subprocess
 import sys
@@ -18,9 +19,10 @@ from PIL import Image
 from commands.running import assert_plain_timm_agrees, job_file, samples_of, simulate
 from data.pictures import real_data
 from fedsilo.data.manifest import write_manifest
-from fedsilo.data.sample import Split
+from fedsilo.data.sample import Sample, Split
 from fedsilo.errors import FedsiloError
-from fedsilo_cli.simulation.silos import DataOptions, make_holdings
+from fedsilo.learning.release import WEIGHTS_FILE, read_config, require_same_preprocessing
+from fedsilo_cli.simulation.silos import DataOptions, Holdings, make_holdings
 from jobs import TINY, make_terms
 
 FEDCTL = Path(sys.executable).with_name("fedctl")
@@ -96,6 +98,46 @@ def test_starting_from_an_earlier_model_with_named_silos_and_a_test_set(finished
         for o in (finished[0], tmp_path / "out")
     ]
     assert torch.equal(models[0].bn1.running_var, models[1].bn1.running_var)
+
+    earlier = shutil.copytree(tmp_path / "out" / "model", tmp_path / "second")
+    with pytest.raises(FedsiloError, match="different data set or starting model"):
+        simulate(tmp_path / "job.yaml", tmp_path / "out", *options, "--start-from", earlier)
+    options += ["--start-from", tmp_path / "out" / "model", "--fresh"]
+    with pytest.raises(FedsiloError, match="would replace the model in --start-from"):
+        simulate(tmp_path / "job.yaml", tmp_path / "out", *options)
+
+
+def test_a_starting_model_with_other_preprocessing_is_refused(finished):
+    config = read_config(finished[0] / "model")
+    require_same_preprocessing(finished[0] / "model" / WEIGHTS_FILE, config)
+    config["pretrained_cfg"]["mean"] = [0.1, 0.2, 0.3]
+    with pytest.raises(FedsiloError, match="other preprocessing"):
+        require_same_preprocessing(finished[0] / "model" / WEIGHTS_FILE, config)
+
+
+def test_two_hospitals_patients_with_one_id_stay_two_when_pooled():
+    held = {"a": ["1", "1", "2"], "b": ["1", "3"]}
+    silos = {name: [Sample("", None, each) for each in ids] for name, ids in held.items()}
+    assert [s.patient for s in Holdings(silos).pooled()] == ["a/1", "a/1", "2", "b/1", "3"]
+
+
+def test_a_site_is_held_out_by_its_own_name_in_any_script():
+    sites = ["東京", "大阪", "St. Anna", "St Anna", "North"]
+    samples = [Sample(s, "benign", s, site=s, digest=s) for s in sites]
+
+    def held_out(name):
+        options = DataOptions(Path(), 3, "site", {}, None, hold_out=name)
+        holdings = make_holdings(options, make_terms(), lambda *_: samples)
+        return [s.site for s in holdings.pooled() if s.split == "test"]
+
+    assert [held_out(name) for name in ("大阪", "St Anna", "north")] == [
+        ["大阪"],
+        ["St Anna"],
+        ["North"],
+    ]
+    for name in ("京都", "st-anna"):
+        with pytest.raises(FedsiloError, match="there is no silo"):
+            held_out(name)
 
 
 def test_silos_with_different_classes_map_them_by_name(tmp_path):

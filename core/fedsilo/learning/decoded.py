@@ -24,7 +24,9 @@ class DecodedImages:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._loader = loader
         self._bytes = math.prod(loader.shape)
-        self._room = int(_SHARE_OF_FREE_DISK * shutil.disk_usage(folder).free) // self._bytes
+        self._folder = folder
+        # Not a share for each, as several silos may be filling one disk.
+        self._least_free = (1 - _SHARE_OF_FREE_DISK) * shutil.disk_usage(folder).free
         self._file = tempfile.TemporaryFile(dir=folder, buffering=0)  # noqa: SIM115
         self._offsets: dict[str, int] = {}
         self._appending = threading.Lock()
@@ -35,7 +37,8 @@ class DecodedImages:
             return torch.frombuffer(kept, dtype=torch.uint8).view(self._loader.shape)
         pixels = self._loader.decode(sample)
         with self._appending:
-            if len(self._offsets) < self._room and sample.path not in self._offsets:
+            has_room = shutil.disk_usage(self._folder).free - self._bytes >= self._least_free
+            if has_room and sample.path not in self._offsets:
                 self._append(sample, pixels.contiguous().numpy().tobytes())
         return pixels
 
@@ -46,4 +49,4 @@ class DecodedImages:
                 self._offsets[sample.path] = offset
         except OSError:
             # The disk has filled up, and training can go on without this cache.
-            self._room = 0
+            self._least_free = math.inf

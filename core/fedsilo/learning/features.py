@@ -3,8 +3,9 @@
 import json
 import sqlite3
 import tempfile
-from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -13,42 +14,58 @@ from numpy.typing import NDArray
 
 from fedsilo.data.sample import Sample
 from fedsilo.digests import digest
+from fedsilo.errors import ReportableError
 from fedsilo.learning.augmentation import view
 from fedsilo.learning.network import Network
 
 # Part of the key: raise it when decoding or preprocessing changes.
 _VERSION = 1
+_ROWS_A_COMMIT = 64
+_SELECT = "SELECT {} FROM images WHERE digest = ?"
+
+Load = Callable[[Sequence[Sample]], Iterable[torch.Tensor]]
 
 
 def feature_matrix(
     network: Network,
     samples: Sequence[Sample],
     cache: Path,
-    load: Callable[[Sequence[Sample]], Iterable[torch.Tensor]],
+    load: Load,
     view_number: int = 0,
 ) -> NDArray[np.float32]:
     """A row for each sample, mapped from a temporary file so that it need not fit in memory."""
+    with (
+        _cached(network, samples, cache, load, view_number) as known,
+        tempfile.TemporaryFile(dir=cache) as file,
+    ):
+        for sample in samples:
+            file.write(known.execute(_SELECT.format("features"), [sample.digest]).fetchone()[0])
+        file.flush()
+        return np.asarray(np.memmap(file, "<f4", "r")).reshape(len(samples), -1)
+
+
+@contextmanager
+def _cached(
+    network: Network, samples: Sequence[Sample], cache: Path, load: Load, view_number: int
+) -> Iterator[sqlite3.Connection]:
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
     weights = network.backbone_digest()
-    with closing(_open(cache / f"{_key(network, weights, view_number)}.sqlite")) as known:
-
-        def look_up(sample: Sample) -> bytes | None:
-            query = "SELECT features FROM images WHERE digest = ?"
-            row = known.execute(query, [sample.digest]).fetchone()
-            return row[0] if row else None
-
-        missing = [sample for sample in samples if look_up(sample) is None]
-        digests = (sample.digest for sample in missing)
-        views = (view(images, view_number) for images in load(missing))
-        for rows in network.backbone(weights).rows(views) if missing else ():
-            with known:
-                new = [(next(digests), row.astype("<f4").tobytes()) for row in rows]
-                known.executemany("INSERT OR IGNORE INTO images VALUES (?, ?)", new)
-        with tempfile.TemporaryFile(dir=cache) as file:
-            for sample in samples:
-                file.write(look_up(sample) or b"")
-            file.flush()
-            return np.asarray(np.memmap(file, "<f4", "r")).reshape(len(samples), -1)
+    try:
+        with closing(_open(cache / f"{_key(network, weights, view_number)}.sqlite")) as known:
+            query = _SELECT.format(1)
+            missing = [s for s in samples if not known.execute(query, [s.digest]).fetchone()]
+            if missing:
+                views = (view(images, view_number) for images in load(missing))
+                rows = chain.from_iterable(network.backbone(weights).rows(views))
+                new = zip((s.digest for s in missing), (r.tobytes() for r in rows), strict=True)
+                while some := list(islice(new, _ROWS_A_COMMIT)):
+                    with known:
+                        known.executemany("INSERT OR IGNORE INTO images VALUES (?, ?)", some)
+            yield known
+    except sqlite3.DatabaseError as error:
+        raise ReportableError(
+            f"The cache of features cannot be used ({error}). It is safe to delete its folder."
+        ) from error
 
 
 def _key(network: Network, weights: bytes, view_number: int) -> str:

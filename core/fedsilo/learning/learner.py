@@ -149,7 +149,8 @@ class Learner:
 
         Silos' gradients, weighted by their numbers of images, average to that of the pooled data.
         """
-        expected = self.terms.training.local_epochs * len(self.labels)
+        # A draw is never of fewer than two images.
+        expected = max(2, self.terms.training.local_epochs * len(self.labels))
         total = Flat(self.backprop.parameters)
         for gradient, _ in self._gradients(turn, "pooled"):
             total.whole.add_(gradient, alpha=1 / expected)

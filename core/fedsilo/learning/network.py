@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import timm
 import torch
 from numpy.typing import NDArray
@@ -95,7 +96,7 @@ class Network:
 
     def load(self, trained: Tensors) -> None:
         for name, value in trained.items():
-            self._tensors[name].copy_(torch.tensor(value))
+            self._tensors[name].copy_(torch.from_numpy(np.require(value, requirements="CW")))
 
     @property
     def model_bytes(self) -> int:

@@ -34,8 +34,25 @@ def digest_of_model(tensors: Tensors, trained: Collection[str]) -> bytes:
 
 
 def write_weights(file: IO[bytes], tensors: Tensors, config: Mapping[str, Any]) -> None:
-    """The weights carry the model's decision too, as a later job is handed only that file."""
-    write_tensors(file, tensors, {"fedsilo": Decision.of(config).model_dump_json()})
+    """With the model's decision and preprocessing, as a later job is handed only this file."""
+    decision = Decision.of(config).model_dump_json()
+    write_tensors(file, tensors, {"fedsilo": decision, "preprocessing": _preprocessing(config)})
+
+
+def require_same_preprocessing(weights: Path, config: Mapping[str, Any]) -> None:
+    """timm gives each set of published weights its own, and model.name chooses the set."""
+    with safetensors.safe_open(weights, "numpy") as file:
+        trained_with = (file.metadata() or {}).get("preprocessing")
+    if trained_with not in (None, _preprocessing(config)):
+        raise SpecError(
+            "spec.model.startFrom: that model was trained with other preprocessing. "
+            "Use the same model.name, with the same tag after the dot."
+        )
+
+
+def _preprocessing(config: Mapping[str, Any]) -> str:
+    settings = ("interpolation", "mean", "std", "crop_pct", "crop_mode")
+    return json.dumps({name: config["pretrained_cfg"][name] for name in settings})
 
 
 def decision_in(notes: Mapping[str, str] | None) -> Decision:

@@ -34,7 +34,7 @@ class PrivateLearner(Learner):
         cache: Path,
         budget: Budget,
         pay: Callable[[Purpose], None],
-        silos: int = 1,
+        silos: int,
     ) -> None:
         super().__init__(name, network, terms, samples, cache)
         assert terms.privacy is not None

@@ -104,10 +104,6 @@ class Plan:
         steps = self.after(done)
         return next((s for s in steps if not skip_to_end or s.kind in _ENDS), None)
 
-    @property
-    def scores_start(self) -> bool:
-        return bool(self.terms.model.start_from and self.terms.rounds)
-
     def awaits_everyone(self, step: Step) -> bool:
         """A silo that misses this round has no other, so it is waited for longer."""
         return step.kind is Kind.ROUND and self.terms.is_closed_form
@@ -139,7 +135,9 @@ class Plan:
                 return _counts(shapes_for_validation(classes))
             case Kind.TEST:
                 shapes = shapes_for_test(classes, self.magnifications(step))
-                return _counts(shapes) + (_counts(shapes, OF_START) if self.scores_start else ())
+                return _counts(shapes) + (
+                    _counts(shapes, OF_START) if self.terms.scores_start else ()
+                )
             case Kind.CLOSE:
                 return ()
 

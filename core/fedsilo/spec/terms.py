@@ -131,6 +131,11 @@ class Terms(Typed):
         return self.strategy.name in ("fedsgd", "self-training")
 
     @property
+    def scores_start(self) -> bool:
+        """The test step scores the model that the job started from too."""
+        return bool(self.model.start_from and self.rounds)
+
+    @property
     def warms_up(self) -> bool:
         return bool(self.coordinator_set and self.coordinator_set.warm_up_epochs)
 

@@ -2,19 +2,22 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from fedsilo.digests import Tensors
-from fedsilo.learning.learner import Learner
-from fedsilo.learning.network import Network
 from fedsilo.learning.turn import Shared, Turn
 from fedsilo.secure_sum.findings import Findings
 from fedsilo.secure_sum.layout import Encoding, Field, Layout
 from fedsilo.secure_sum.plan import TRAINING_FIT
 from fedsilo.spec.terms import Terms
+
+# `fedctl agent` reads checkpoints' folders, and must not wait for torch.
+if TYPE_CHECKING:
+    from fedsilo.learning.learner import Learner
+    from fedsilo.learning.network import Network
 
 # What a round sums, from each of these rounds on.
 Sums = dict[int, Layout]
@@ -26,7 +29,7 @@ class Strategy(ABC):
     # True for a baseline or a warm-up, where no round interrupts the one holder's training.
     is_alone = False
 
-    def __init__(self, terms: Terms, network: Network) -> None:
+    def __init__(self, terms: Terms, network: "Network") -> None:
         self.terms = terms
         statistics = set(network.statistics)
         self.trained = tuple(
@@ -40,7 +43,7 @@ class Strategy(ABC):
         return {1: (*self.trained, TRAINING_FIT)}
 
     @abstractmethod
-    def contribute(self, learner: Learner, turn: Turn) -> Tensors:
+    def contribute(self, learner: "Learner", turn: Turn) -> Tensors:
         """This silo's array for each field of the round. The shared model is loaded already."""
 
     @abstractmethod

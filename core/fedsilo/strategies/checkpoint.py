@@ -139,7 +139,7 @@ class Checkpoint:
                 return self._validated(terms, totals)
             case Kind.TEST:
                 chosen, start = self.chosen(strategy), None
-                if self.plan(terms).scores_start:
+                if terms.scores_start:
                     start = final_scores(totals, terms, self.notes.start_decision, OF_START)
                 scores = final_scores(totals, terms, chosen.decision)
                 return chosen, Findings(scores=scores, start_scores=start)

@@ -60,7 +60,7 @@ class Holder:
             case Kind.TEST:
                 chosen = checkpoint.chosen(self.strategy)
                 counts = self.test(chosen.current, chosen.decision, stop)
-                if checkpoint.plan(terms).scores_start:
+                if terms.scores_start:
                     start = self.test(self.start, checkpoint.notes.start_decision, stop)
                     counts |= prefixed(OF_START, start)
                 return counts

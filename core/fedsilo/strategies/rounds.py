@@ -1,20 +1,22 @@
 """A holder's part of a round."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
 from fedsilo.digests import Tensors
-from fedsilo.learning.learner import Learner
 from fedsilo.learning.turn import Turn
 from fedsilo.strategies.base import Strategy, part, prefixed
+
+if TYPE_CHECKING:
+    from fedsilo.learning.learner import Learner
 
 _OWN = "own "
 
 Memory = dict[str, NDArray[Any]]
 
 
-def take_turn(strategy: Strategy, learner: Learner, turn: Turn) -> Tensors:
+def take_turn(strategy: Strategy, learner: "Learner", turn: Turn) -> Tensors:
     network = learner.network
     network.load({**turn.shared.model, **own_layers(turn.memory)})
     values = strategy.contribute(learner, turn)

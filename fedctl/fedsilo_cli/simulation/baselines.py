@@ -41,7 +41,7 @@ def baselines(
     silos, own = holdings.silos, terms.coordinator_set
     lent = [replace(s, split=Split.TRAIN) for s in holdings.coordinator if own and own.shareable]
     start = network.trained()
-    everything = [sample for samples in silos.values() for sample in samples]
+    everything = holdings.pooled()
     held_out = [sample for sample in everything if sample.split is not Split.TRAIN]
     runs = []
     for index, (name, samples) in enumerate([("(pooled)", everything), *silos.items()]):

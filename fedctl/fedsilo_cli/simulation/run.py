@@ -46,6 +46,7 @@ class Simulation:
             if resumes:
                 display.say(f"Going on with the run in {workspace.out}.")
             display.say(str(quorum))
+            self._cache_features(weights, display)
             result = federation.run(display.show)
             result["synthetic"] = self.synthetic
             if compare:
@@ -63,7 +64,9 @@ class Simulation:
     def set_up(self, weights: Path | None, *, fresh: bool) -> tuple[Federation, bool]:
         """Return the federation, and whether it goes on from an earlier start."""
         workspace = self.workspace
-        uid, resumes = workspace.begin(self.name, self.terms, self.holdings, fresh=fresh)
+        uid, resumes = workspace.begin(
+            self.name, self.terms, self.holdings, self.start, fresh=fresh
+        )
         authority = workspace.issue_certificates(uid)
         workspace.weights.mkdir(exist_ok=True)
         if weights:
@@ -80,6 +83,17 @@ class Simulation:
             authority,
             self.start,
         ), resumes
+
+    def _cache_features(self, weights: Path | None, display: Display) -> None:
+        """Once for all silos, each of which would otherwise convert the model for itself."""
+        terms = self.terms
+        if weights and terms.model.train == "head" and not terms.warms_up:
+            samples = [sample for sample in self.holdings.pooled() if sample.label]
+            with Children(self.workspace.logs) as children:
+                target = f"{PARTS}:cache_features"
+                child = children.start("features", target, terms, samples, weights, self.cache)
+                while (done := child.hear()) is not None:
+                    display.doing("Computing the images' features.", done, len(samples))
 
     def _compare(self, weights: Path | None, display: Display) -> dict[str, Any]:
         display.say("Training on the pooled images, and at each silo alone, to compare.")

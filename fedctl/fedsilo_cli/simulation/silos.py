@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, count
@@ -14,6 +15,8 @@ from fedsilo.data.sample import OWN_GROUP, Sample, Split
 from fedsilo.data.split import deal_patients, group_by_site, split_patients
 from fedsilo.learning.share import counted_images, counted_kind
 from fedsilo.spec.terms import Terms
+
+_NO_STEM = "silo"
 
 Silos = dict[str, list[Sample]]
 # Takes a path and the column that names sites, and gives the usable images.
@@ -38,6 +41,15 @@ class Holdings:
     silos: Silos
     coordinator: Sequence[Sample] = ()
     """The images of the job's coordinatorSet."""
+
+    def pooled(self) -> list[Sample]:
+        """Hospitals number their own patients, so an id that two of them use is made to differ."""
+        users = Counter(each for held in self.silos.values() for each in {s.patient for s in held})
+        return [
+            replace(s, patient=f"{silo}/{s.patient}") if users[s.patient] > 1 else s
+            for silo, samples in self.silos.items()
+            for s in samples
+        ]
 
 
 def make_holdings(options: DataOptions, terms: Terms, read: Read) -> Holdings:
@@ -118,9 +130,10 @@ def _deal(samples: Sequence[Sample], options: DataOptions, seed: int) -> Silos:
 
 
 def _site_called(groups: Silos, wanted: str) -> str:
-    for site in groups:
-        if _stem(site) == _stem(wanted):
-            return site
+    # A name that is not in Latin letters leaves no stem of its own.
+    alike = [site for site in groups if _stem(site) == _stem(wanted) != _NO_STEM]
+    if wanted in groups or len(alike) == 1:
+        return wanted if wanted in groups else alike[0]
     raise DataError(f"--hold-out: there is no silo {wanted}. There are {', '.join(groups)}.")
 
 
@@ -145,7 +158,7 @@ def _named(groups: Silos) -> Silos:
 
 def _stem(site: str) -> str:
     plain = unicodedata.normalize("NFKD", site).encode("ascii", "ignore").decode().lower()
-    return re.sub("[^a-z0-9]+", "-", plain)[:56].strip("-") or "silo"
+    return re.sub("[^a-z0-9]+", "-", plain)[:56].strip("-") or _NO_STEM
 
 
 def _share_out_test_set(silos: Silos, test: Sequence[Sample]) -> None:

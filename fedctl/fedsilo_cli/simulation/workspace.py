@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, PlainSerializer, ValidationError
 
 from fedsilo.data.manifest import write_manifest
 from fedsilo.data.sample import Split
-from fedsilo.digests import digest
+from fedsilo.digests import digest, file_digest
 from fedsilo.errors import FedsiloError
 from fedsilo.files import write_file
 from fedsilo.identity.authority import Authority
@@ -29,7 +29,7 @@ LIFETIME = timedelta(days=365)
 
 
 class _Run(Typed):
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = 2
     uid: str
     name: str
     terms: Annotated[
@@ -41,6 +41,9 @@ class _Run(Typed):
     ]
     data: str
     """A digest of which image is where."""
+
+    other_inputs: str | None = None
+    """A digest of the magnifications and the starting model. Format 1 lacks it."""
 
 
 class Workspace:
@@ -67,7 +70,7 @@ class Workspace:
         return self.work / "credentials" / role
 
     def begin(
-        self, name: str, terms: Terms, holdings: Holdings, *, fresh: bool
+        self, name: str, terms: Terms, holdings: Holdings, start: Path | None, *, fresh: bool
     ) -> tuple[str, bool]:
         """Return the job's id, and whether this goes on from an earlier start."""
         silos = holdings.silos
@@ -78,7 +81,18 @@ class Workspace:
                 for s in samples
             )
         )
-        run = _Run(uid=str(uuid.uuid4()), name=name, terms=terms, data=data.hex())
+        everything = holdings.pooled()
+        others = digest(
+            file_digest(start / WEIGHTS_FILE) if start else b"",
+            *(str(sample.magnification) for sample in everything),
+        )
+        run = _Run(
+            uid=str(uuid.uuid4()),
+            name=name,
+            terms=terms,
+            data=data.hex(),
+            other_inputs=others.hex(),
+        )
         if not fresh and (uid := self._resumable(run)):
             return uid, True
         self._clear()
@@ -86,7 +100,7 @@ class Workspace:
             write_manifest(self.manifest(silo), samples)
         if holdings.coordinator:
             write_manifest(self.coordinator_set, holdings.coordinator)
-        test = [s for samples in silos.values() for s in samples if s.split is Split.TEST]
+        test = [sample for sample in everything if sample.split is Split.TEST]
         if test:
             write_manifest(self.work / "test.csv", test)
         write_file(self._run, run.model_dump_json(indent=1).encode())
@@ -110,12 +124,13 @@ class Workspace:
         except ValidationError:
             raise FedsiloError(f"{self._run} is damaged, or from a newer fedsilo. {fix}") from None
         is_same_job = (earlier.name, dump_terms(earlier.terms)) == (run.name, dump_terms(run.terms))
-        if is_same_job and earlier.data == run.data:
+        is_same_data = earlier.data == run.data and earlier.other_inputs in (None, run.other_inputs)
+        if is_same_job and is_same_data:
             return earlier.uid
         if not self.result.exists() and not Record.load(self.aggregator, earlier.uid).rounds:
             # It trained nothing, so nothing is lost.
             return None
-        what = "data"
+        what = "data set or starting model"
         if not is_same_job:
             before, now = (
                 {"name": each.name, **each.terms.model_dump(mode="json")} for each in (earlier, run)
