@@ -16,7 +16,8 @@ import numpy as np
 @dataclass(frozen=True)
 class Case:
     work: str
-    """`rounds`: no training, in a deployment with TLS. `recipe`: paper 1's job, in a simulator."""
+    """`rounds`: no training, in a deployment with TLS. `recipe`: paper 1's job, in a simulator.
+    `fine-tuning`, for fedsilo alone: as `rounds`, but training on HAM10000."""
 
     folder: str
     silos: int
@@ -32,10 +33,14 @@ class Case:
     """For `rounds`: all that silos send and receive passes this loopback port."""
 
     data: str = ""
-    """For `recipe`: holds silo-0.csv, silo-1.csv... and test.csv, with path and label."""
+    """For `recipe`: holds silo-0.csv, silo-1.csv... and test.csv, with path and label.
+    For `fine-tuning`: the images."""
 
     cached: bool = False
     """For `recipe`: the backbone's features are on disk already."""
+
+    spec: dict | None = None
+    """For `fine-tuning`: changes to the example job."""
 
     @property
     def result(self) -> Path:

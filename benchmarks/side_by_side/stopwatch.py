@@ -31,6 +31,9 @@ class Reading:
 
 @dataclass
 class Run:
+    began: float
+    """By `time.perf_counter`. Readings count from here."""
+
     whole: Reading | None = None
     marks: list[Reading] = field(default_factory=list)
     coordinator_memory: int = 0
@@ -58,10 +61,11 @@ class Stopwatch:
         self._inner: set[str] = set()
 
     def run(self, command, most_seconds: float) -> Run:
-        run, folder = Run(), Path(self._case.folder)
+        folder = Path(self._case.folder)
         os.mkfifo(folder / "marks")
         marks = os.open(folder / "marks", os.O_RDWR)
         free, self._began = psutil.virtual_memory().available, time.perf_counter()
+        run = Run(self._began)
         paths = [str(Path(__file__).parent.parent), *filter(None, [os.environ.get("PYTHONPATH")])]
         with (folder / "log").open("w") as log:
             self._process = psutil.Popen(

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from fedsilo.errors import ReportableError
 from fedsilo.learning import backbone
 from fedsilo.learning.features import feature_matrix
 from fedsilo.learning.loading import ImageLoader
@@ -64,3 +65,10 @@ def test_a_backbone_that_was_trained_gives_new_features(tmp_path, samples):
     before = features(network, samples[:2], tmp_path)
     network.load({"conv1.0.weight": -network.whole()["conv1.0.weight"]})
     assert not np.allclose(features(network, samples[:2], tmp_path), before)
+
+
+def test_a_damaged_cache_says_what_to_do(tmp_path, samples):
+    features(frozen(), samples[:2], tmp_path)
+    next(tmp_path.glob("*.sqlite")).write_bytes(b"no database" * 100)
+    with pytest.raises(ReportableError, match="safe to delete"):
+        features(frozen(), samples[:2], tmp_path)

@@ -98,8 +98,17 @@ def test_an_image_is_decoded_once_and_leaves_no_file(tmp_path, samples, loader):
 def test_images_beyond_a_quarter_of_the_free_disk_are_decoded_again(
     tmp_path, samples, loader, monkeypatch
 ):
-    usage = decoded.shutil.disk_usage(tmp_path)._replace(free=4 * 10 * 3 * 32 * 32)
-    monkeypatch.setattr(decoded.shutil, "disk_usage", lambda _: usage)
+    usage, pwrite, written = decoded.shutil.disk_usage(tmp_path), decoded.os.pwrite, []
+
+    def write(*arguments):
+        written.append(pwrite(*arguments))
+        return written[-1]
+
+    def small_disk(_):
+        return usage._replace(free=4 * 10 * 3 * 32 * 32 - sum(written))
+
+    monkeypatch.setattr(decoded.os, "pwrite", write)
+    monkeypatch.setattr(decoded.shutil, "disk_usage", small_disk)
     assert decodes_in_a_second_epoch(loader, samples, tmp_path) == len(samples) - 10
 
 

@@ -5,7 +5,11 @@ import sys
 from itertools import islice
 from pathlib import Path
 
+import yaml
+from experiments import EXAMPLES, merged
+
 from fedsilo.data.check import check_data
+from fedsilo.data.sample import Split
 from fedsilo.data.source import DataSource
 from fedsilo.data.split import split_patients
 from fedsilo.data.synthetic import generate_images
@@ -14,7 +18,7 @@ from fedsilo.spec.settings import WeightsSource
 from fedsilo.spec.terms import Terms
 from fedsilo_cli.simulation.processes import Children, warm_up
 from fedsilo_cli.simulation.run import Simulation
-from fedsilo_cli.simulation.silos import Holdings
+from fedsilo_cli.simulation.silos import DataOptions, Holdings, make_holdings
 from fedsilo_cli.simulation.workspace import Workspace
 from side_by_side.case import Case, weight_of
 from side_by_side.with_fedsilo import coordinator
@@ -22,8 +26,7 @@ from side_by_side.with_fedsilo import coordinator
 _FRESH = multiprocessing.get_context("spawn")
 
 
-def make_federation(case):
-    folder = Path(case.folder)
+def without_training(case):
     terms = Terms.model_validate(
         {
             "dataset": "none",
@@ -36,14 +39,33 @@ def make_federation(case):
     )
     # A silo's weight is its number of images, which nothing here looks at.
     manifest = generate_images(
-        folder / "images", patients=4 * case.silos, images_per_patient=1, size=32
+        Path(case.folder, "images"), patients=4 * case.silos, images_per_patient=1, size=32
     )
     checked = check_data(DataSource(path=manifest), terms.classes).samples
     samples = iter(split_patients(checked, validation_share=0, test_share=0, seed=0))
     silos = {f"silo-{n:03}": list(islice(samples, weight_of(n))) for n in range(case.silos)}
-    workspace, cache = Workspace(folder / "out"), folder / "cache"
-    simulation = Simulation("bench", terms, Holdings(silos), workspace, cache, WeightsSource())
-    return simulation.set_up(Path(case.state), fresh=False)[0]
+    return terms, Holdings(silos), Path(case.state)
+
+
+def fine_tuning(case):
+    """The held-out patients are left out, as in the example, but are not scored."""
+    spec = yaml.safe_load((EXAMPLES / "ham10000-finetune.yaml").read_text())["spec"]
+    terms = Terms.model_validate(merged(spec, case.spec) | {"rounds": case.rounds})
+
+    def read(path, site):
+        source = DataSource(path=path)
+        return check_data(source, terms.classes, site_column=site, cache=cache_of(case)).samples
+
+    # Only here, as it imports torch.
+    from fedsilo.learning.weights import find_weights
+
+    held = make_holdings(DataOptions(Path(case.data), 0, "dataset", {}, None), terms, read).silos
+    silos = {name: [s for s in each if s.split is Split.TRAIN] for name, each in held.items()}
+    return terms, Holdings(silos), find_weights(terms.model.name, WeightsSource())
+
+
+def cache_of(case):
+    return Path(case.folder, "cache")
 
 
 def start_fresh(target, *arguments):
@@ -56,13 +78,16 @@ def start_fresh(target, *arguments):
 
 def main(case):
     warm_up()
-    federation = make_federation(case)
+    terms, holdings, weights = (without_training if case.work == "rounds" else fine_tuning)(case)
+    workspace = Workspace(Path(case.folder, "out"))
+    simulation = Simulation("bench", terms, holdings, workspace, cache_of(case), WeightsSource())
+    federation, _ = simulation.set_up(weights, fresh=False)
     port = start_fresh(coordinator.aggregator, case, federation.aggregator_settings())
     start_fresh(coordinator.hub, *federation.hub_arguments(port, case.port))
     with Children(federation.workspace.logs) as children:
         agents = [
             children.start(
-                name, f"{__package__}.silo:agent", number, federation.invite(name, case.port)
+                name, f"{__package__}.silo:agent", case, number, federation.invite(name, case.port)
             )
             for number, name in enumerate(federation.silos)
         ]
@@ -70,4 +95,5 @@ def main(case):
     shutil.move(federation.workspace.model / WEIGHTS_FILE, case.result)
 
 
-main(Case.load(sys.argv[1]))
+if __name__ == "__main__":
+    main(Case.load(sys.argv[1]))

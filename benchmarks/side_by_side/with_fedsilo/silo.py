@@ -1,14 +1,17 @@
-"""An agent whose training is replaced by a fixed change. All else that a round does stays."""
+"""An agent. In `rounds` its training is replaced by a fixed change, and all else stays."""
 
 import numpy as np
 
+from fedsilo.secure_sum.participant import Participant
 from fedsilo.secure_sum.plan import TRAINING_FIT
+from fedsilo_agent.attempt_run import AttemptRun
 from fedsilo_agent.local_work import LocalWork
 from fedsilo_cli.simulation import parts
 from side_by_side.case import change_of
+from side_by_side.with_fedsilo import count_as_encryption
 
 
-def agent(number, settings, tell):
+def agent(case, number, settings, tell):
     changes = {}
 
     def train(self, checkpoint, step, stop):
@@ -22,5 +25,8 @@ def agent(number, settings, tell):
         moved = {name: current[name] + changes[name] for name in statistics}
         return changes | moved | {TRAINING_FIT.name: np.zeros(2)}
 
-    LocalWork._train = train
+    if case.work == "rounds":
+        LocalWork._train = train
+    count_as_encryption(case, AttemptRun, "_encrypt")
+    count_as_encryption(case, Participant, "__init__", "start", "uploaded", "receive", "decrypt")
     parts.agent(settings, tell)
