@@ -11,7 +11,7 @@ OUT ?= runs/$(if $(DATA),$(basename $(notdir $(abspath $(DATA)))),demo)
 
 IMAGE ?= fedsilo:$(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 
-.PHONY: install demo test test-install test-peers test-cluster image e2e generate lint format proto pins bench-operator bench-sum bench-chaos bench-recipe bench-serving
+.PHONY: install demo test test-install test-peers test-cluster image e2e generate lint format proto pins bench bench-operator bench-chaos bench-recipe bench-serving
 
 install: $(READY)
 
@@ -71,15 +71,19 @@ pins:
 	{ echo "# Versions for development and for the image. Written by \`make pins\`."; \
 	  $(BIN)/pip freeze --exclude-editable | grep -viE '^(nvidia-|cuda-|triton)'; } > constraints.txt
 
-.peers/nvflare/.ready: benchmarks/nvflare-requirements.txt
+.peers/nvflare/.ready: benchmarks/side_by_side/with_nvflare/requirements.txt
+.peers/flower/.ready: benchmarks/side_by_side/with_flower/requirements.txt
 .peers/mlserver/.ready: tests/serving/peers/requirements.txt
-.peers/nvflare/.ready .peers/mlserver/.ready:
+.peers/nvflare/.ready .peers/flower/.ready .peers/mlserver/.ready:
 	$(PYTHON) -m venv $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 
-bench-sum: $(READY) .peers/nvflare/.ready
-	$(BIN)/python benchmarks/one_sum.py --nvflare-python .peers/nvflare/bin/python
+# make bench BREAKHIS=path HAM10000=path [BENCH="--tables rounds --models densenet121"]
+# Needs ss, of iproute2, and an idle machine.
+bench: $(READY) .peers/nvflare/.ready .peers/flower/.ready
+	PYTHONPATH=benchmarks $(BIN)/python -m side_by_side $(BENCH) \
+	  $(if $(BREAKHIS),--breakhis "$(BREAKHIS)") $(if $(HAM10000),--ham10000 "$(HAM10000)")
 
 bench-chaos: $(READY)
 	$(BIN)/python benchmarks/chaos.py

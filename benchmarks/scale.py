@@ -1,9 +1,8 @@
-"""Real processes at the edges: many silos, and large models.
+"""Real processes at the edges: many silos that fail, and a very large model.
 
-Usage: python benchmarks/scale.py silos | memory | huge
+Usage: python benchmarks/scale.py silos | huge
 
 silos    100 agents; 30 are killed in one round, each at a random point of it
-memory   the aggregator's peak memory with a 60-million-value model, for 3 and for 11 silos
 huge     an update of over 2 GiB, from one silo
 """
 
@@ -39,7 +38,7 @@ def many_silos(folder):
         )
 
 
-def aggregator_memory(folder, model, silos):
+def huge_update(folder, model="convnextv2_huge", silos=1):
     """The aggregator runs as it does in a pod: its own program, which never imports torch."""
     data = generate_images(folder / "images", patients=2 * silos, images_per_patient=1, size=32)
     job = {"name": model, "train": "all", "imageSize": 32, "weights": "pretrained"}
@@ -61,16 +60,11 @@ def aggregator_memory(folder, model, silos):
 
 
 def main():
+    runs = {"silos": many_silos, "huge": huge_update}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("what", choices=["silos", "memory", "huge"])
-    runs = {
-        "silos": [(many_silos,)],
-        "memory": [(aggregator_memory, "resnet152", silos) for silos in (3, 11)],
-        "huge": [(aggregator_memory, "convnextv2_huge", 1)],
-    }
-    for run, *arguments in runs[parser.parse_args().what]:
-        with tempfile.TemporaryDirectory() as scratch:
-            run(Path(scratch), *arguments)
+    parser.add_argument("what", choices=runs)
+    with tempfile.TemporaryDirectory() as scratch:
+        runs[parser.parse_args().what](Path(scratch))
 
 
 if __name__ == "__main__":
