@@ -108,22 +108,22 @@ def _read_row(
 def write_manifest(path: Path, samples: Iterable[Sample], *, mode: int = 0o600) -> None:
     """Write a CSV that reads back to the same samples. Sites, if any, go in a column 'site'."""
     samples = list(samples)
-    sites = ["site"] if any(sample.site for sample in samples) else []
+    columns = (*COLUMNS, "site") if any(sample.site for sample in samples) else COLUMNS
     folder = f"{path.parent.absolute()}/"
     text = io.StringIO()
-    writer = csv.DictWriter(text, [*COLUMNS, *sites], extrasaction="ignore", lineterminator="\n")
-    writer.writeheader()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(columns)
     for sample in samples:
         relative = sample.path.removeprefix(folder)
-        cells = {
-            "path": relative if relative == clean(relative) else sample.path,
-            "label": sample.label,
-            "patient": None if sample.patient == OWN_GROUP + sample.digest else sample.patient,
-            "magnification": sample.magnification,
-            "split": sample.split,
-            "site": sample.site,
-        }
-        writer.writerow({name: as_text(str(cell or "")) for name, cell in cells.items()})
+        cells = (
+            relative if relative == clean(relative) else sample.path,
+            sample.label,
+            None if sample.patient == OWN_GROUP + sample.digest else sample.patient,
+            sample.magnification,
+            sample.split,
+            sample.site,
+        )
+        writer.writerow([as_text(str(cell)) if cell else "" for cell in cells[: len(columns)]])
     try:
         content = text.getvalue().encode()
     except UnicodeEncodeError as error:
