@@ -20,8 +20,8 @@ def make_signers(count):
     return [Signer(f"silo-{n:03}", Ed25519PrivateKey.generate()) for n in range(count)]
 
 
-def make_charter(signers, weights=None, terms=None, uid="job-1"):
-    job = offer(uid, "study", terms or make_terms())
+def make_charter(signers, weights=None, terms=None, uid="job-1", name="study"):
+    job = offer(uid, name, terms or make_terms())
     weights = weights or [100 + 7 * n for n in range(len(signers))]
     enlistments = [enlist(job, s, weight) for s, weight in zip(signers, weights, strict=True)]
     return Charter(pb.Charter(job=job, enlistments=enlistments))

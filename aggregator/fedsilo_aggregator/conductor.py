@@ -31,8 +31,6 @@ log = logging.getLogger(__name__)
 # Recorded for one silo, so that none can fill the disk by changing its mind.
 _MOST_DECISIONS = 100
 _DECISIONS = {Standing.STATE_READY: "approved", Standing.STATE_REJECTED: "rejected"}
-# Room for the names and notes in a safetensors file.
-_HEADER_BYTES = 1 << 24
 _MOST_MESSAGE_CHARACTERS = 600
 
 
@@ -184,7 +182,7 @@ class Conductor:
         """Make one move, and say whether another may follow."""
         if self.record.model_owed:
             assert self.record.census is not None
-            step, size = self.outcome.step, self.record.census.model_bytes + _HEADER_BYTES
+            step, size = self.outcome.step, self.record.census.most_model_bytes()
             self.model_errand = self.model_errand or Errand(
                 blobs.model(step), Notice(model_wanted=step), size
             )
@@ -347,7 +345,7 @@ class Conductor:
         known = self.snapshots.get(silo)
         blob = blobs.snapshot(request)
         if wanted == self.outcome.checkpoint_digest and (known is None or known.blob != blob):
-            size = self.record.census.most_checkpoint_bytes() + _HEADER_BYTES
+            size = self.record.census.most_checkpoint_bytes()
             tried = known.tried if known else set()
             self.snapshots[silo] = Errand(blob, Notice(snapshot_wanted=request), size, tried=tried)
 

@@ -248,6 +248,10 @@ class Job:
             log.warning("From %s: %s", silo, violation)
             errand.dismiss_runner()
             raise
+        except OSError as error:
+            # The silo asks again until there is room.
+            self._note_disk_fault(error)
+            raise
         if errand is conductor.model_errand:
             conductor.model_received()
 

@@ -25,8 +25,12 @@ def new_case(work: str, **fields) -> Iterator[Case]:
 
 def race(name: str, case: Case, most_seconds: float, command=None) -> Run:
     python = sys.executable if name == "fedsilo" else PEERS / name / "bin" / "python"
+    is_marking = command is None
     command = command or [python, "-m", f"side_by_side.with_{name}", case.save()]
     run = Stopwatch(case).run(command, most_seconds)
+    # NVFlare can report success for a job that it gave up on.
+    if is_marking and not run.stopped and len(run.rounds) != case.rounds:
+        run.stopped = "failed"
     if run.stopped == "failed":
         print(Path(case.folder, "log").read_text(errors="replace")[-3000:], file=sys.stderr)
     return run

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 async def fetch_snapshot(
-    seat: Seat, charter: Charter, certificate: pb.Certificate
+    seat: Seat, charter: Charter, certificate: pb.Certificate, most_bytes: int
 ) -> Checkpoint | None:
     """Leave the certified checkpoint in the pending file. None if the job moves on first."""
     board, wanted = seat.board, charter.certified(certificate).checkpoint_digest
@@ -39,7 +39,7 @@ async def fetch_snapshot(
                 break
         try:
             with seat.folder.scratch() as sealed:
-                await seat.client.download(blob, sealed)
+                await seat.client.download(blob, sealed, most_bytes)
                 return await seat.write(
                     partial(_unseal, receiver, sealed, seat.folder.pending, wanted)
                 )

@@ -4,7 +4,7 @@ A patient who trained that model must not come to score it, or a model that grow
 """
 
 import csv
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,17 +21,12 @@ def with_earlier_sides(
 ) -> tuple[list[Sample], list[Sample]]:
     """Those that get their earlier side, and the rest. A side that the data names comes first."""
     sides: dict[str, Split] = {}
-    for folder in JobFolder.all(state):
-        charter = folder.read_charter()
-        is_it = charter and (charter.job.name, charter.terms.dataset) == (job, dataset)
-        if is_it and folder.manifest.exists():
-            with folder.manifest.open(encoding="utf-8", newline="") as file:
-                for row in csv.DictReader(file):
-                    key, side = (
-                        plain_id(clean(row["patient"])) or clean(row["path"]),
-                        Split(row["split"]),
-                    )
-                    sides[key] = min(sides.get(key, side), side, key=_MOST_SEEN_FIRST.index)
+    for folder in _ancestors(state, job, dataset):
+        with folder.manifest.open(encoding="utf-8", newline="") as file:
+            for row in csv.DictReader(file):
+                key = plain_id(clean(row["patient"])) or clean(row["path"])
+                side = Split(row["split"])
+                sides[key] = min(sides.get(key, side), side, key=_MOST_SEEN_FIRST.index)
     named = {sample.patient for sample in samples if sample.split}
     known, rest = [], []
     for sample in samples:
@@ -41,3 +36,16 @@ def with_earlier_sides(
         else:
             rest.append(sample)
     return known, rest
+
+
+def _ancestors(state: Path, job: str, dataset: str) -> Iterator[JobFolder]:
+    """The jobs of that name, those that they started from, and so on, if they used the data set."""
+    charters = [(f, charter) for f in JobFolder.all(state) if (charter := f.read_charter())]
+    names = [job]
+    for name in names:
+        for folder, charter in charters:
+            if charter.job.name == name:
+                if (earlier := charter.terms.model.start_from) and earlier not in names:
+                    names.append(earlier)
+                if charter.terms.dataset == dataset and folder.manifest.exists():
+                    yield folder

@@ -73,7 +73,10 @@ class Steps:
         self._drop_contribution()
         if self._pending is None or self._pending.digest != wanted:
             log.info("%s: catching up from a peer", self._seat.job.name)
-            self._pending = await deliveries.fetch_snapshot(self._seat, self._charter, certificate)
+            most = self._checkpoint.notes.census.most_checkpoint_bytes()
+            self._pending = await deliveries.fetch_snapshot(
+                self._seat, self._charter, certificate, most
+            )
             if self._pending is None:
                 return False
         folder.pending.replace(folder.checkpoint)

@@ -108,10 +108,10 @@ def test_an_exclusion_list_as_people_type_it(tmp_path, slides, typed):
 
 
 def test_patients_keep_the_side_that_they_had_in_the_job_that_is_started_from(tmp_path, slides):
-    def read(uid, samples, **job):
+    def read(uid, samples, name="study", **job):
         write_manifest(manifest := tmp_path / f"{uid}.csv", samples)
         charter, folder = (
-            make_charter(SIGNERS, terms=make_terms(**job), uid=uid),
+            make_charter(SIGNERS, terms=make_terms(**job), uid=uid, name=name),
             JobFolder(tmp_path, uid),
         )
         folder.keep_charter(charter)
@@ -122,6 +122,8 @@ def test_patients_keep_the_side_that_they_had_in_the_job_that_is_started_from(tm
 
     samples = check_data(DataSource(path=slides)).samples
     first = read("first", samples[:90], privacy={"epsilon": 1})
-    later = read("later", samples, model=TINY | {"startFrom": "study"}, training={"seed": 7})
+    # The job in between never sees half of them.
+    read("between", samples[48:90], "between", model=TINY | {"startFrom": "study"})
+    later = read("later", samples, model=TINY | {"startFrom": "between"}, training={"seed": 7})
     assert first.items() < later.items()
     assert len({side for path, side in later.items() if path not in first}) == 3

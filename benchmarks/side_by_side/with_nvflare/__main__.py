@@ -27,9 +27,6 @@ def main(case_file: Path):
         from side_by_side.with_nvflare.deployment import deploy  # The simulator is spared this.
 
         deploy(case, job)
-    # NVFlare can report success for a job that it gave up on.
-    if len(Path(case.folder, "marks").read_text().split()) != case.rounds + 1:
-        sys.exit("NVFlare did not finish every round")
 
 
 if __name__ == "__main__":

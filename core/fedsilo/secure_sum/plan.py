@@ -20,6 +20,9 @@ TRAINING_FIT = Field("loss and accuracy", (2,), Encoding.MEAN)
 # Before the names of the starting model's counts in the test step.
 OF_START = "start "
 
+# Room for the names and notes in a safetensors file.
+_HEADER_BYTES = 1 << 24
+
 _Tensors = Annotated[Layout, pydantic.Field(max_length=MOST_TENSORS)]
 
 
@@ -68,7 +71,10 @@ class Census(Typed):
     def most_checkpoint_bytes(self) -> int:
         """The current model, the best one, and a strategy's state of four times a round's sum."""
         sizes = [sum(f.size for f in layout) for layout in (self.trained, *self.sums.values())]
-        return 8 * (2 * sizes[0] + 4 * max(sizes))
+        return 8 * (2 * sizes[0] + 4 * max(sizes)) + _HEADER_BYTES
+
+    def most_model_bytes(self) -> int:
+        return self.model_bytes + _HEADER_BYTES
 
     def summed_in(self, round_number: int) -> Layout:
         since = [first for first in self.sums if first <= round_number]
