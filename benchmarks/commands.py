@@ -3,7 +3,8 @@
     python benchmarks/commands.py DATA [--repeats 3] [--only WORD ...]
 
 DATA is a labelled data set, such as HAM10000. A command is timed from its start to its exit, and
-`serve` until it prints its link. Repeats take turns over all commands.
+`serve` until it prints its link. Repeats take turns over all commands. `model export` comes early,
+so the commands after it find the model's ONNX file.
 """
 
 import argparse
@@ -79,7 +80,6 @@ def commands(size, folder, data, samples, classes):
             f"{8 * size.patients:,} images",
             [folder / "made", "--patients", str(size.patients)],
         ),
-        # From here on the model has its ONNX file, as one does that has been served before.
         ("model export", f"`{size.model}`", [exported]),
         ("evaluate", batch, [model, "--data", scored]),
         ("predict", case, [model, *named]),

@@ -117,6 +117,7 @@ def test_imports_stay_light():
         "import sys, fedsilo.data.source, fedsilo_cli.data\n"
         "assert not {'numpy', 'PIL'} & set(sys.modules)\n"
         "import fedsilo.data.check, fedsilo.data.split, fedsilo.data.synthetic\n"
+        "import fedsilo_cli.consent, fedsilo_cli.ledger, fedsilo_cli.evaluation\n"
         "assert not {'torch', 'timm', 'grpc'} & set(sys.modules)\n"
     )
     assert subprocess.run([sys.executable, "-c", script]).returncode == 0
