@@ -31,7 +31,8 @@ class Sampler:
 
     def noise(self, count: int) -> NDArray[np.int8]:
         ones = np.bitwise_count(self._draw(16 * count).view(np.uint64))
-        return (ones[:count] + ones[count:] - np.uint8(NOISE_BOUND)).view(np.int8)
+        # At most 128, and the subtraction wraps as a signed byte does.
+        return np.asarray(ones[:count] + ones[count:] - np.uint8(NOISE_BOUND)).view(np.int8)
 
     def _draw(self, size: int) -> NDArray[np.uint8]:
         drawn = np.empty(size, np.uint8)

@@ -96,7 +96,7 @@ class Network:
 
     def load(self, trained: Tensors) -> None:
         for name, value in trained.items():
-            self._tensors[name].copy_(torch.from_numpy(np.require(value, requirements="CW")))
+            self._tensors[name].copy_(torch.from_numpy(np.require(value, requirements=["C", "W"])))
 
     @property
     def model_bytes(self) -> int:
