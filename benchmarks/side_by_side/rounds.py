@@ -15,11 +15,14 @@ from side_by_side.contenders import figure, new_case, race, spread
 from side_by_side.stopwatch import Run
 
 MODELS = ["mobilenetv2_100", "densenet121", "resnet152"]
+# Who it is, whether it encrypts, and whether it is handed the model as one flat tensor.
 CONTENDERS = {
-    "fedsilo": ("fedsilo", True),
-    "NVFlare, HE": ("nvflare", True),
-    "Flower, SecAgg+": ("flower", True),
-    "NVFlare, no encryption": ("nvflare", False),
+    "fedsilo": ("fedsilo", True, False),
+    "NVFlare, HE": ("nvflare", True, False),
+    # It sends its whole TenSEAL context with each tensor, so this is its best case.
+    "NVFlare, HE, flat": ("nvflare", True, True),
+    "Flower, SecAgg+, flat": ("flower", True, False),  # It flattens the model itself.
+    "NVFlare, no encryption": ("nvflare", False, False),
 }
 # 3 to 100 silos, and then 1 to 100 million values.
 SCALES = [("mobilenetv2_100", silos) for silos in (3, 10, 30, 100)] + [
@@ -53,10 +56,13 @@ def compare(options) -> None:
     for model in options.models:
         with tempfile.TemporaryDirectory() as scratch:
             state, _ = _untrained_state(model, Path(scratch))
+            flat = str(Path(scratch, "flat.safetensors"))
+            save_file({"all": np.concatenate([v.ravel() for v in load_file(state).values()])}, flat)
             for silos in options.silos:
                 ours = None
-                for label, (name, encrypted) in CONTENDERS.items():
-                    measured = _measure(name, model, state, silos, encrypted, options)
+                for label, (name, encrypted, is_flat) in CONTENDERS.items():
+                    given = flat if is_flat else state
+                    measured = _measure(name, model, given, silos, encrypted, options)
                     ours = ours or measured
                     print_row(f"`{model}`", silos, label, *_cells(measured, ours))
 
