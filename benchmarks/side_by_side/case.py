@@ -6,6 +6,7 @@ leaves its model at `result`, and ends all its processes before it exits.
 
 import json
 import os
+import time
 import zlib
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -36,8 +37,8 @@ class Case:
     """For `recipe`: holds silo-0.csv, silo-1.csv... and test.csv, with path and label.
     For `fine-tuning`: the images."""
 
-    cached: bool = False
-    """For `recipe`: the backbone's features are on disk already."""
+    features: str = ""
+    """For `recipe`: the backbone's features are computed `every epoch` or `once`, or `cached`."""
 
     spec: dict | None = None
     """For `fine-tuning`: changes to the example job."""
@@ -57,7 +58,7 @@ class Case:
     def mark_round(self) -> None:
         """The process that aggregates calls this as round 1 starts, and as each round ends."""
         with Path(self.folder, "marks").open("a") as marks:
-            marks.write(f"{os.getpid()}\n")
+            marks.write(f"{os.getpid()} {time.perf_counter()}\n")
 
 
 def weight_of(silo: int) -> int:

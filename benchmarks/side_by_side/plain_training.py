@@ -29,7 +29,7 @@ class Site:
     """`name` is silo-0, silo-1... or test. Only the last layer travels, as `weight` and `bias`."""
 
     def __init__(self, case, name: str):
-        if case.cached:
+        if case.features == "cached":
             kept = load_file(Path(case.data, f"{name}.safetensors"))
             self.backbone = torch.nn.Identity()
             self.data = torch.utils.data.TensorDataset(kept["features"], kept["labels"])
@@ -39,6 +39,9 @@ class Site:
             self.backbone = timm.create_model(case.model, pretrained=True, num_classes=0).eval()
             config = timm.data.resolve_model_data_config(self.backbone)
             self.data = Images(Path(case.data, f"{name}.csv"), timm.data.create_transform(**config))
+            if case.features == "once":
+                self.data = torch.utils.data.TensorDataset(*self.features())
+                self.backbone = torch.nn.Identity()
 
     def __len__(self):
         return len(self.data)
@@ -48,6 +51,10 @@ class Site:
             with torch.no_grad():
                 features = self.backbone(inputs)
             yield features, labels
+
+    def features(self):
+        """Those of all images, and the labels."""
+        return map(torch.cat, zip(*self.batches(), strict=True))
 
     def train(self, head: dict) -> dict:
         weight, bias = (torch.tensor(head[name], requires_grad=True) for name in ("weight", "bias"))

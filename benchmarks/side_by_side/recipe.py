@@ -21,6 +21,7 @@ from side_by_side.plain_training import CLASSES, Site
 from side_by_side.stopwatch import Run
 
 MODEL, SILOS, ROUNDS = "densenet201", 11, 20
+FEATURES = ["cached", "once", "every epoch"]
 CONTENDERS = {"fedsilo": "fedsilo", "NVFlare": "nvflare", "Flower": "flower"}
 
 
@@ -33,17 +34,18 @@ def compare(options) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         data = Path(scratch)
         _deal(options.breakhis, data)
-        for cached in (False, True):
+        # Not timed: it fills our cache, as `_deal` has filled the peers'.
+        _run("fedsilo", data, "cached", options.patience)
+        for features in options.features:
             runs = {label: [] for label in CONTENDERS}
             for repeat in range(options.repeats):
                 for label, name in CONTENDERS.items():
-                    # A peer's plain loop takes too long to repeat.
-                    if cached or name == "fedsilo" or not repeat:
-                        cache = data / f"cache-{0 if cached else repeat}"
-                        runs[label].append(_run(name, data, cached, cache, options.patience))
+                    # We never compute features twice. A peer that does takes too long to repeat.
+                    if features != "every epoch" or name == "fedsilo" or not repeat:
+                        runs[label].append(_run(name, data, features, options.patience))
             ours = median(run.whole.wall for run, _ in runs["fedsilo"])
             for label, each in runs.items():
-                print_row("Cached" if cached else "Not cached", label, *_cells(each, ours))
+                print_row(features, label, *_cells(each, ours))
 
 
 def _deal(images: Path, data: Path) -> None:
@@ -55,20 +57,21 @@ def _deal(images: Path, data: Path) -> None:
     plain = Case("recipe", "", SILOS, ROUNDS, MODEL, "", data=str(data))
     for name, held in (sites | {"test": [s for s in sides if s.split is Split.TEST]}).items():
         write_manifest(data / f"{name}.csv", held)
-        features, labels = map(torch.cat, zip(*Site(plain, name).batches(), strict=True))
+        features, labels = Site(plain, name).features()
         save_file({"features": features, "labels": labels}, data / f"{name}.safetensors")
     head = {"weight": torch.zeros(2, features.shape[1]), "bias": torch.zeros(2)}
     save_file(head, data / "head.safetensors")
 
 
-def _run(name: str, data: Path, cached: bool, cache: Path, patience: float):
+def _run(name: str, data: Path, features: str, patience: float):
     """The run, and its model's accuracy on the test patients."""
-    fields = {"state": str(data / "head.safetensors"), "data": str(data), "cached": cached}
+    fields = {"state": str(data / "head.safetensors"), "data": str(data), "features": features}
     with new_case("recipe", silos=SILOS, rounds=ROUNDS, model=MODEL, **fields) as case:
         if name != "fedsilo":
             run = race(name, case, patience)
             return run, None if run.stopped else _accuracy(case)
         out = Path(case.folder, "out")
+        cache = Path(data if features == "cached" else case.folder, "cache")
         command = [FEDCTL, "simulate", EXAMPLES / "breakhis.yaml", "--out", out, "--cache", cache]
         command += [f"--silo=silo-{n}={data}/silo-{n}.csv" for n in range(SILOS)]
         run = race(name, case, patience, [*command, "--test", data / "test.csv"])

@@ -29,7 +29,7 @@ SCALES = [("mobilenetv2_100", silos) for silos in (3, 10, 30, 100)] + [
     (model, 3) for model in ("mobilenetv3_small_075", "resnet18", "resnet50", "regnetx_320")
 ]
 # A contender that is further from the true mean than this did not do the work.
-_MOST_ERROR = 1e-2
+_MOST_ERROR = 1e-3
 
 
 @dataclass
@@ -50,7 +50,7 @@ def compare(options) -> None:
     print_row(
         *("Model", "Silos", "Contender", "Seconds", "CPU seconds", "MB a silo"),
         *("Coordinator's peak, MB", "All processes' peak, GB", "Largest error"),
-        "Times ours: seconds, bytes, coordinator",
+        "Times ours: seconds, CPU, bytes, coordinator",
         is_header=True,
     )
     for model in options.models:
@@ -124,7 +124,7 @@ def _cells(measured: Measured, ours: Measured) -> list[str]:
         return [f"{run.stopped} after {len(run.rounds)} rounds", *[""] * 6]
     ratios = []
     if measured is not ours and not ours.run.stopped:
-        ratios = [measured.typical(each) / ours.typical(each) for each in ("wall", "bytes")]
+        ratios = [measured.typical(each) / ours.typical(each) for each in ("wall", "cpu", "bytes")]
         ratios.append(run.coordinator_memory / ours.run.coordinator_memory)
     return [
         spread(measured.each("wall")),

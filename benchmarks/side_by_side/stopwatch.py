@@ -6,7 +6,7 @@ import select
 import subprocess
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
 
@@ -16,7 +16,7 @@ from side_by_side.case import Case
 
 # A contender is stopped when it leaves the machine less than this.
 _RESERVE_BYTES = 1 << 30
-_LOOK_SECONDS = 0.25
+_LOOK_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -80,8 +80,8 @@ class Stopwatch:
                 ready = select.select([marks, ended], [], [], _LOOK_SECONDS)[0]
                 reading = self._read()
                 if marks in ready:
-                    for aggregating in os.read(marks, 4096).split():
-                        run.marks.append(reading)
+                    for aggregating, moment in map(bytes.split, os.read(marks, 4096).splitlines()):
+                        run.marks.append(replace(reading, wall=float(moment) - run.began))
                         self._note_peak(int(aggregating))
                     run.coordinator_memory = sum(self._peaks.values())
                 available = psutil.virtual_memory().available

@@ -15,6 +15,7 @@ from fedsilo.files import write_file
 from fedsilo.learning.learner import Learner
 from fedsilo.learning.lending import unpack
 from fedsilo.learning.network import Network
+from fedsilo.learning.prebuilt import pretrained_network
 from fedsilo.learning.release import (
     digest_of_start,
     read_weights,
@@ -63,7 +64,7 @@ class LocalWork:
             require_same_preprocessing(folder.start, network.config)
         else:
             self._start_decision = Decision()
-            network = Network(terms, pretrained=find_weights(terms.model.name, settings.weights))
+            network = pretrained_network(terms, find_weights(terms.model.name, settings.weights))
         self._network = network
         self.strategy = (private_strategy if terms.privacy else make_strategy)(terms, network)
         account = Account(settings, charter, samples)

@@ -3,10 +3,12 @@ import pytest
 import torch
 
 from fedsilo.errors import ReportableError
-from fedsilo.learning import backbone
+from fedsilo.learning import backbone, prebuilt
 from fedsilo.learning.features import feature_matrix
 from fedsilo.learning.loading import ImageLoader
 from fedsilo.learning.network import Network
+from fedsilo.secure_sum.charter import offer, read_terms
+from fedsilo.tensor_files import save_tensors
 from jobs import TINY, make_terms
 
 
@@ -72,3 +74,16 @@ def test_a_damaged_cache_says_what_to_do(tmp_path, samples):
     next(tmp_path.glob("*.sqlite")).write_bytes(b"no database" * 100)
     with pytest.raises(ReportableError, match="safe to delete"):
         features(frozen(), samples[:2], tmp_path)
+
+
+def test_a_prebuilt_network_serves_once_and_only_its_own_job(tmp_path):
+    terms = make_terms(model=TINY | {"train": "head", "weights": "pretrained"})
+    save_tensors(weights := tmp_path / "weights.safetensors", frozen().whole())
+    (link := tmp_path / "link.safetensors").symlink_to(weights)
+    prebuilt.prebuild(terms, weights)
+    (built,) = prebuilt._WAITING.values()
+    as_a_silo_reads_them = read_terms(offer("job-1", "study", terms))
+    jobs = [terms.model_copy(update={"rounds": 9}), as_a_silo_reads_them, terms]
+    networks = [prebuilt.pretrained_network(job, link) for job in jobs]
+    assert [network is built for network in networks] == [False, True, False]
+    assert networks[2].frozen_digest == built.frozen_digest

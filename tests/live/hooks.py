@@ -151,6 +151,7 @@ def spoil_snapshots():
 def untrained_weights():
     """Every silo makes the same untrained model, in place of a download."""
     local_work.find_weights = lambda *_: None
+    local_work.pretrained_network = lambda terms, _: local_work.Network(terms)
 
 
 def random_update():

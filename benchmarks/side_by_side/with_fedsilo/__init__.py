@@ -10,16 +10,17 @@ ENCRYPTION_FILE = "encryption"
 def count_as_encryption(case, owner, *methods):
     """Note when each call ended, and the CPU seconds that it took."""
 
+    notes = Path(case.folder, ENCRYPTION_FILE).open("a", buffering=1)  # noqa: SIM115
+
     def counting(method):
         @wraps(method)
         def counted(*arguments):
             began = time.thread_time()
             result = method(*arguments)
-            with Path(case.folder, ENCRYPTION_FILE).open("a") as file:
-                file.write(f"{time.perf_counter()} {time.thread_time() - began}\n")
+            notes.write(f"{time.perf_counter()} {time.thread_time() - began}\n")
             return result
 
         return counted
 
-    for name in methods:
+    for name in methods if case.work == "fine-tuning" else ():
         setattr(owner, name, counting(getattr(owner, name)))

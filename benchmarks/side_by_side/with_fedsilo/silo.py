@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from fedsilo.secure_sum.codec import Codec
 from fedsilo.secure_sum.participant import Participant
 from fedsilo.secure_sum.plan import TRAINING_FIT
 from fedsilo_agent.attempt_run import AttemptRun
@@ -29,4 +30,5 @@ def agent(case, number, settings, tell):
         LocalWork._train = train
     count_as_encryption(case, AttemptRun, "_encrypt")
     count_as_encryption(case, Participant, "__init__", "start", "uploaded", "receive", "decrypt")
+    count_as_encryption(case, Codec, "decode_field")
     parts.agent(settings, tell)

@@ -32,7 +32,7 @@ def write_toml(path: Path, content: dict) -> None:
 
 
 def write_app(case, folder: Path) -> None:
-    module = f"{__package__}.{'secure' if case.encrypted else 'plain'}_app"
+    module = f"{__package__}.secure_app"
     components = {"serverapp": f"{module}:server", "clientapp": f"{module}:client"}
     project = {"name": "rounds", "version": "1.0.0", "description": "", "license": "Apache-2.0"}
     tool = {"flwr": {"app": {"publisher": "fedsilo", "components": components}}}

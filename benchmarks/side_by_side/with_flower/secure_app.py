@@ -3,7 +3,7 @@
 from flwr.client import NumPyClient
 from flwr.client.mod import secaggplus_mod
 from flwr.clientapp import ClientApp
-from flwr.common import ndarrays_to_parameters
+from flwr.common import ndarrays_to_parameters, parameters_to_ndarrays
 from flwr.server import LegacyContext, ServerConfig
 from flwr.server.strategy import FedAvg
 from flwr.server.workflow import DefaultWorkflow, SecAggPlusWorkflow
@@ -22,6 +22,15 @@ class Silo(NumPyClient):
         return [stand_in.trained(self.silo, parameters[0])], weight_of(self.silo), {}
 
 
+class InFloat32(FedAvg):
+    """SecAgg+ leaves the model in float64, which would double every download."""
+
+    def aggregate_fit(self, *arguments):
+        parameters, metrics = super().aggregate_fit(*arguments)
+        arrays = [array.astype("float32") for array in parameters_to_ndarrays(parameters)]
+        return ndarrays_to_parameters(arrays), metrics
+
+
 def client_fn(context):
     return Silo(context.node_config["partition-id"]).to_client()
 
@@ -34,7 +43,7 @@ client = ClientApp(client_fn, mods=[secaggplus_mod])
 def main(grid, context):
     case = stand_in.current_case()
     model = stand_in.load_model(case)
-    strategy = FedAvg(
+    strategy = InFloat32(
         fraction_evaluate=0.0,
         min_fit_clients=case.silos,
         min_available_clients=case.silos,

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from enum import StrEnum
+from functools import lru_cache
 
 from cryptography import x509
 
@@ -36,6 +37,7 @@ class Principal:
         return made + (self.expires - made) / 2
 
     @classmethod
+    @lru_cache(maxsize=1024)  # A server asks at every call.
     def of(cls, certificate_pem: bytes) -> "Principal":
         """Raises ValueError unless the certificate is one that an Authority made."""
         certificate = x509.load_pem_x509_certificate(certificate_pem)

@@ -131,7 +131,11 @@ class Learner:
 
     def begin(self, turn: Turn) -> None:
         """Start a round's training from the model that is loaded."""
-        torch.manual_seed(seed_of(self.terms.training.seed, self.name, turn.round))
+        seed = seed_of(self.terms.training.seed, self.name, turn.round)
+        # torch.manual_seed takes longer than a head's epoch, on devices that are not there.
+        torch.default_generator.manual_seed(seed)
+        if self.network.device.type == "cuda":
+            torch.cuda.manual_seed_all(seed)
         self.network.train_mode()
         self.network.module.zero_grad()
         self.fit = Fit()

@@ -104,12 +104,12 @@ class Network:
 
     @cached_property
     def frozen_digest(self) -> bytes:
-        return tensors_digest(self.arrays(self._frozen))
+        return self._digest_of(self._frozen)
 
     def backbone_digest(self) -> bytes:
         if self.is_frozen:
             return self.frozen_digest
-        return tensors_digest(self.arrays(self._tensors.keys() - self.last_layer))
+        return self._digest_of(self._tensors.keys() - self.last_layer)
 
     def backbone(self, digest: bytes) -> Backbone:
         """Kept for as long as the `backbone_digest` is the same, since it is slow to start."""
@@ -117,6 +117,9 @@ class Network:
             size = self.config["pretrained_cfg"]["input_size"]
             self._backbones = {digest: Backbone(self.model, self.head, size)}
         return self._backbones[digest]
+
+    def _digest_of(self, names: Iterable[str]) -> bytes:
+        return tensors_digest({name: self._tensors[name].cpu().numpy() for name in names})
 
     def _load_whole(self, tensors: Tensors) -> None:
         try:

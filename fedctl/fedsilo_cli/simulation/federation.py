@@ -11,6 +11,7 @@ from io import BytesIO
 from pathlib import Path
 from typing import Any
 
+from fedsilo.data.sample import Sample
 from fedsilo.data.source import DataSource
 from fedsilo.errors import FedsiloError
 from fedsilo.files import replacing, write_file
@@ -32,6 +33,7 @@ from fedsilo.spec.settings import (
 from fedsilo.spec.terms import Terms
 from fedsilo.wire.clients import CoordinatorClient
 from fedsilo.wire.connection import Connection
+from fedsilo_cli.simulation.display import Display
 from fedsilo_cli.simulation.processes import PARTS, Child, Children
 from fedsilo_cli.simulation.workspace import HOST, LIFETIME, Workspace
 from fedsilo_hub.directory import Route
@@ -91,20 +93,25 @@ class Federation:
         folder = self.workspace.credentials(Role.COORDINATOR)
         return Connection(f"{HOST}:{aggregator_port}", partial(Credentials.read, folder))
 
-    def run(self, on_progress: Callable[[Progress], None]) -> dict[str, Any]:
+    def run(
+        self, samples: Sequence[Sample], weights: Path | None, display: Display
+    ) -> dict[str, Any]:
         """Write the model to the workspace, and return the aggregator's result."""
-        with Children(self.workspace.logs) as children:
+        logs, terms = self.workspace.logs, self.terms
+        own_weights = None if terms.warms_up else weights
+        with Children(logs) as children:
             aggregator = children.start(
                 "aggregator", f"{PARTS}:aggregator", self.aggregator_settings()
             )
             port = aggregator.hear()
             hub = children.start("hub", f"{PARTS}:hub", *self.hub_arguments(port))
             hub_port = hub.hear()
-            agents = [
-                children.start(f"agent-{silo}", f"{PARTS}:agent", self.invite(silo, hub_port))
-                for silo in self.silos
-            ]
-            return asyncio.run(self.supervise(port, [aggregator, hub, *agents], on_progress))
+            agents = {silo: self.invite(silo, hub_port) for silo in self.silos}
+            arguments = terms, agents, samples, own_weights, self.cache, logs
+            hospitals = children.start("hospitals", f"{PARTS}:hospitals", *arguments)
+            while (done := hospitals.hear()) is not None:
+                display.doing("Computing the images' features.", done, len(samples))
+            return asyncio.run(self.supervise(port, [aggregator, hub, hospitals], display.show))
 
     @property
     def _weights(self) -> WeightsSource:

@@ -18,14 +18,14 @@ from typing import Any, Self
 from fedsilo.errors import FedsiloError
 
 PARTS = "fedsilo_cli.simulation.parts"
-_CONTEXT = multiprocessing.get_context("forkserver")
 
 Tell = Callable[[Any], None]
 
 
 def warm_up() -> None:
     """Start the process that children are forked from, so that torch is imported once."""
-    _CONTEXT.set_forkserver_preload([PARTS])
+    # Each child runs the command's script again, so what that imports is loaded too.
+    multiprocessing.set_forkserver_preload([PARTS, "fedsilo_cli.main"])
     # It inherits this, so Ctrl-C reaches only the command, which then ends the rest.
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
@@ -61,7 +61,10 @@ class Child:
 
 
 class Children:
-    def __init__(self, logs: Path) -> None:
+    """Forked from the warm process, or with `are_copies` from this one."""
+
+    def __init__(self, logs: Path, *, are_copies: bool = False) -> None:
+        self._context: Any = multiprocessing.get_context("fork" if are_copies else "forkserver")
         self._logs = logs
         self._children: list[Child] = []
         logs.mkdir(parents=True, exist_ok=True)
@@ -76,12 +79,17 @@ class Children:
             child.process.kill()
         for child in self._children:
             child.process.join()
+            # The pipe closes once the child's own children have followed it.
+            while os.read(child.pipe.fileno(), 1 << 16):
+                pass
 
     def start(self, name: str, target: str, *arguments: Any) -> Child:
         """`target` is module:function. It gets the arguments, then a function to tell with."""
-        ours, theirs = _CONTEXT.Pipe(duplex=False)
+        ours, theirs = self._context.Pipe(duplex=False)
         log = self._logs / f"{name}.log"
-        process = _CONTEXT.Process(target=_run, args=(target, arguments, log, theirs), name=name)
+        process = self._context.Process(
+            target=_run, args=(target, arguments, log, theirs), name=name
+        )
         process.start()
         theirs.close()
         self._children.append(Child(name, process, log, ours))

@@ -46,8 +46,8 @@ class Simulation:
             if resumes:
                 display.say(f"Going on with the run in {workspace.out}.")
             display.say(str(quorum))
-            self._cache_features(weights, display)
-            result = federation.run(display.show)
+            labelled = [sample for sample in self.holdings.pooled() if sample.label]
+            result = federation.run(labelled, weights, display)
             result["synthetic"] = self.synthetic
             if compare:
                 runs = self._compare(weights, display)
@@ -83,17 +83,6 @@ class Simulation:
             authority,
             self.start,
         ), resumes
-
-    def _cache_features(self, weights: Path | None, display: Display) -> None:
-        """Once for all silos, each of which would otherwise convert the model for itself."""
-        terms = self.terms
-        if weights and terms.model.train == "head" and not terms.warms_up:
-            samples = [sample for sample in self.holdings.pooled() if sample.label]
-            with Children(self.workspace.logs) as children:
-                target = f"{PARTS}:cache_features"
-                child = children.start("features", target, terms, samples, weights, self.cache)
-                while (done := child.hear()) is not None:
-                    display.doing("Computing the images' features.", done, len(samples))
 
     def _compare(self, weights: Path | None, display: Display) -> dict[str, Any]:
         display.say("Training on the pooled images, and at each silo alone, to compare.")
