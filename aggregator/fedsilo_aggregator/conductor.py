@@ -123,9 +123,11 @@ class Conductor:
             self._draw_up_charter()
         while self.charter and not self.has_ended and self._lead(self.charter, now):
             pass
-        present = self.roll.present(now)
+        # One that signed and then lost its checkpoint has nothing to send.
+        behind = {silo for silo, errand in self.snapshots.items() if not errand.delivered}
+        runners = self.roll.present(now) - behind
         for errand in self.errands():
-            errand.assign(self.certificate.signatures, present, now, self._patience)
+            errand.assign(self.certificate.signatures, runners, now, self._patience)
 
     def notices(self, silo: str) -> Iterator[tuple[object, Notice]]:
         """All that the silo should know now, in order. The key of a notice stays the same."""

@@ -88,17 +88,18 @@ def test_a_job_ends_if_the_unlocked_contributors_cannot_return(federation):
 
 def test_a_silo_that_lost_its_job_folder_sits_out_the_open_step(federation):
     live = federation(5, absence=60)
-    gate = live.hold("silo-1", 2)
+    gate = live.hold("silo-2", 2)
     live.start_all().wait_at(gate)
-    live.kill("silo-2")
+    # The first by name, whom the aggregator would ask for a snapshot first.
+    live.kill("silo-1")
     live.kill("aggregator")
-    shutil.rmtree(live.job_folder("silo-2").path)
+    shutil.rmtree(live.job_folder("silo-1").path)
     gate.touch()
     live.start("aggregator")
-    live.start("silo-2")
+    live.start("silo-1")
     rounds = live.finish()["rounds"]
-    assert ["silo-2" in done["contributors"] for done in rounds] == [True, False, True]
-    assert "lost its journal" in live.audit("silo-2", "refused")[0]["reason"]
+    assert ["silo-1" in done["contributors"] for done in rounds] == [True, False, True]
+    assert "lost its journal" in live.audit("silo-1", "refused")[0]["reason"]
 
 
 def test_a_silo_restored_from_a_backup_of_its_identity_keeps_its_fingerprint(federation):

@@ -2,6 +2,7 @@ import pytest
 
 from fedsilo.secure_sum.charter import enlist, job_digest
 from fedsilo.secure_sum.errors import ProtocolViolation
+from fedsilo.secure_sum.snapshot import SnapshotReceiver
 from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Posting, Standing
 from fedsilo_aggregator.conductor import Conductor
@@ -34,6 +35,17 @@ def test_a_silo_cannot_fill_the_audit_log(world):
     for state in [Standing.STATE_READY, Standing.STATE_REJECTED] * 500:
         world.conductor.post("silo-0", Posting(standing=Standing(state=state)))
     assert len(world.conductor.events) == 100
+
+
+def test_a_signer_that_lost_its_checkpoint_is_not_asked_for_a_snapshot(world):
+    conductor, lost = world.run().conductor, world.silos[:2]
+    for silo in lost:
+        assert silo.name in conductor.certificate.signatures
+        wanted = conductor.outcome.checkpoint_digest
+        request = SnapshotReceiver(conductor.charter, silo.signer, wanted).request
+        conductor.post(silo.name, Posting(snapshot_request=request))
+        conductor.tick(world.now)
+    assert [errand.runner for errand in conductor.errands()] == ["silo-2", "silo-2"]
 
 
 def test_silos_enlist_for_the_very_bytes_that_the_hub_offers(world):
