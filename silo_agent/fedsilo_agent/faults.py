@@ -25,8 +25,13 @@ def report(error: BaseException, details: Path) -> str:
         text = "".join(traceback.format_exception(error))
         write_file(details, text.encode(errors="backslashreplace"), durable=False)
     cause = first_cause(error)
-    if isinstance(cause, ReportableError | UnusableData):
+    if isinstance(cause, ReportableError):
         return str(cause)
+    if isinstance(cause, UnusableData):
+        # The reason counts images, and the hospital may not have approved the job.
+        return (
+            f"The data is not usable. The reason is at the hospital, in the job's {details.name}."
+        )
     if isinstance(cause, DataError):
         return "The data cannot be read. Run `fedctl data check` on it at the hospital."
     if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):

@@ -8,7 +8,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from fedsilo.data.check import check_data
-from fedsilo.data.errors import UnusableData
 from fedsilo.data.exclusion import read_exclusion
 from fedsilo.data.manifest import write_manifest
 from fedsilo.data.sample import Sample, Split
@@ -48,9 +47,6 @@ def read_samples(
     source = dataset if is_first else DataSource(path=folder.manifest)
     check = check_data(source, terms.classes, cache=cache, on_progress=check_stop)
     write_file(folder.problems, json.dumps(check.summary(), indent=1).encode(), durable=False)
-    if terms.privacy and check.refusal():
-        # The reason counts images.
-        raise UnusableData("The data is not usable. Run `fedctl data check` on it for the reason.")
     check.require_usable()
     samples = check.samples
     if dataset.exclude:

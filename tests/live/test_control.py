@@ -160,7 +160,9 @@ def test_no_patient_id_or_file_name_reaches_the_coordinator(federation, slides, 
         path.write_bytes(content[:60])
     gate, last = live.hold("silo-3", 1), live.hold("silo-1", 3)
     start_agents(live)
-    assert "broken-image: 9" in live.wait_for_state("silo-2", "Blocked").message
+    refusal = live.wait_for_state("silo-2", "Blocked").message
+    assert "not usable" in refusal and not any(map(str.isdigit, refusal))
+    assert "broken-image: 9" in live.job_folder("silo-2").last_error.read_text()
     for path, content in spoilt.items():
         path.write_bytes(content)
     live.wait_at(gate)

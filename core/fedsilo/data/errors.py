@@ -14,5 +14,5 @@ class BadImage(DataError):
 class UnusableData(DataError):
     """Training on this data would mislead.
 
-    The agent forwards the message to the coordinator, so it holds only counts and kinds.
+    For the coordinator's own data it goes in a job's status, so it holds only counts and kinds.
     """
