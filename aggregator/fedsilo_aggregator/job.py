@@ -1,11 +1,13 @@
 """Drives the conductor: its clock, its record on disk, and the files that go with its state."""
 
 import asyncio
+import errno
 import json
 import logging
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -33,6 +35,8 @@ log = logging.getLogger(__name__)
 _TICK_SECONDS = 0.1
 # Longer than a silo waits before it tries again.
 _DISK_FAULT_SECONDS = 5
+_ADD_AGAIN_SECONDS = 1
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 class NoSuchBlob(ReportableError):
@@ -49,7 +53,6 @@ class Job:
         supplies = Supplies() if record.charter or record.failure else None
         self.conductor = Conductor(settings, record, supplies, time.monotonic())
         self._preparation: Future[Supplies] | None = None
-        self._prepare()
         self.spool = Spool(self._folder / "spool")
         # Announced only once the record is on disk, which is when notices may go out.
         self.news = Changes()
@@ -60,6 +63,7 @@ class Job:
         self._settled_at = time.monotonic()
         self._sums: dict[str, asyncio.Task[None]] = {}
         self._fault: BaseException | None = None
+        self._prepare()
 
     async def keep_time(self) -> None:
         while self._fault is None:
@@ -107,11 +111,8 @@ class Job:
         return described if self.is_saved else None
 
     def store(self, silo: str, blob: str, offset: int, data: bytes) -> None:
-        try:
+        with self._noting_disk_faults():
             self.spool.write(blob, silo, offset, data)
-        except OSError as error:
-            self._note_disk_fault(error)
-            raise
         self.count_bytes(silo, up=len(data))
 
     async def post(self, silo: str, posting: Posting) -> None:
@@ -133,7 +134,7 @@ class Job:
         if not awaits_start(self._settings):
             return
         upload = self._folder / "start.upload"
-        with replacing(upload) as file:
+        with self._noting_disk_faults(), replacing(upload) as file:
             async for piece in pieces:
                 file.write(piece)
         # What is no model is refused here.
@@ -181,6 +182,8 @@ class Job:
         if conductor.supplies or conductor.has_ended or awaits_start(self._settings):
             return
         if self._preparation is None:
+            if time.monotonic() < self._disk_fault[0]:
+                return
             conductor.preparing = "Preparing the starting model."
             tell = partial(setattr, conductor, "preparing")
             self._preparation = in_background(partial(prepare, self._settings, tell))
@@ -189,6 +192,15 @@ class Job:
                 conductor.supplies = self._preparation.result()
             except ReportableError as error:
                 conductor.fail(str(error))
+            except Exception as error:
+                if isinstance(error, OSError) and error.errno in _NO_ROOM:
+                    self._note_disk_fault(error)
+                    self._preparation = None
+                else:
+                    # Its message may name a file, and a job's status is widely read.
+                    conductor.fail(
+                        f"The aggregator could not prepare the job ({type(error).__name__})."
+                    )
 
     def _save(self) -> None:
         conductor = self.conductor
@@ -203,6 +215,15 @@ class Job:
                 write_file(self._released / RESULT_FILE, content)
             conductor.record.save(self._folder)
             conductor.unsaved = False
+
+    @contextmanager
+    def _noting_disk_faults(self) -> Iterator[None]:
+        """The caller's call fails, and it asks again until there is room."""
+        try:
+            yield
+        except OSError as error:
+            self._note_disk_fault(error)
+            raise
 
     def _note_disk_fault(self, error: OSError) -> None:
         tally, silos = self.conductor.tally, len(self.conductor.roll.members)
@@ -241,16 +262,13 @@ class Job:
         assert conductor.record.census is not None
         upload, signed = self.spool.path(blob, silo), conductor.outcome.model_digest
         try:
-            await asyncio.to_thread(
-                accept_model, upload, signed, conductor.record.census, self._released
-            )
+            with self._noting_disk_faults():
+                await asyncio.to_thread(
+                    accept_model, upload, signed, conductor.record.census, self._released
+                )
         except ProtocolViolation as violation:
             log.warning("From %s: %s", silo, violation)
             errand.dismiss_runner()
-            raise
-        except OSError as error:
-            # The silo asks again until there is room.
-            self._note_disk_fault(error)
             raise
         if errand is conductor.model_errand:
             conductor.model_received()
@@ -262,14 +280,25 @@ class Job:
             upload, total = blobs.upload(tally.attempt.number), blobs.total(tally.attempt.number)
             wanted |= {upload, total}
             if tally.contributors and tally.attempt.holds_data and total not in self._sums:
-                adding = asyncio.to_thread(self.spool.add, upload, tally.contributors, total)
+                adding = self._add(upload, tally.contributors, total)
                 self._sums[total] = asyncio.create_task(adding)
                 self._sums[total].add_done_callback(self._check_sum)
         self._sums = {blob: adding for blob, adding in self._sums.items() if blob in wanted}
         self.spool.keep_only(wanted)
 
+    async def _add(self, upload: str, silos: Sequence[str], total: str) -> None:
+        while total in self._sums:
+            try:
+                return await asyncio.to_thread(self.spool.add, upload, silos, total)
+            except OSError as error:
+                if error.errno not in _NO_ROOM:
+                    raise
+                self._note_disk_fault(error)
+            await asyncio.sleep(_ADD_AGAIN_SECONDS)
+        return None
+
     def _check_sum(self, adding: asyncio.Task[None]) -> None:
-        """The uploads of a finished attempt may vanish first. Any other fault is the disk's."""
+        """The uploads of a finished attempt may vanish first. Any other fault takes a restart."""
         fault = None if adding.cancelled() else adding.exception()
         if fault and adding in self._sums.values():
             self._fault = fault

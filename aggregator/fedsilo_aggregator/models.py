@@ -17,6 +17,7 @@ from fedsilo.learning.release import (
     decision_in,
     digest_of_model,
     digest_of_start,
+    fits_preprocessing,
     write_config,
 )
 from fedsilo.metrics.decision import Decision
@@ -43,6 +44,8 @@ def accept_model(upload: Path, certified_digest: bytes, census: Census, folder: 
             digest = digest_of_model(tensors, {field.name for field in census.trained})
             if (digest, tensors.decision) != (certified_digest, Decision.of(census.config)):
                 raise ProtocolViolation("the model is not the one that the silos signed")
+            if not fits_preprocessing(tensors.notes, census.config):
+                raise ProtocolViolation("the model names other preprocessing than the job's")
     write_config(folder, census.config)
 
 
@@ -51,7 +54,8 @@ class _OnDisk(Mapping[str, NDArray[Any]]):
 
     def __init__(self, file: Any) -> None:
         self._file = file
-        self.decision = decision_in(file.metadata())
+        self.notes = file.metadata()
+        self.decision = decision_in(self.notes)
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         return np.asarray(self._file.get_tensor(name))

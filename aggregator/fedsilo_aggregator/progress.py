@@ -9,6 +9,7 @@ from fedsilo.secure_sum.plan import TRAINING_FIT, Kind
 from fedsilo.secure_sum.tally import Stage
 from fedsilo.spec.progress import Phase, Progress, QuorumFigures, SiloProgress, SiloState
 from fedsilo.v1.federation_pb2 import Standing
+from fedsilo.wording import listed
 from fedsilo_aggregator.conductor import Conductor
 
 _STATES = {
@@ -20,7 +21,6 @@ _STATES = {
     Standing.STATE_REJECTED: SiloState.REJECTED,
 }
 _ROUNDS_FOR_ESTIMATE = 5
-_NAMES_SHOWN = 5
 
 
 def describe(conductor: Conductor, now: float) -> Progress:
@@ -85,9 +85,8 @@ def _situation(
     record, tally = conductor.record, conductor.tally
 
     def waiting_for(names: Sequence[str]) -> str:
-        listed = [f"{silo.name} ({silo.state})" for silo in silos if silo.name in names]
-        more = f" and {len(listed) - _NAMES_SHOWN} more" if len(listed) > _NAMES_SHOWN else ""
-        return f"Waiting for {', '.join(listed[:_NAMES_SHOWN])}{more}."
+        awaited = [f"{silo.name} ({silo.state})" for silo in silos if silo.name in names]
+        return f"Waiting for {listed(awaited)}."
 
     if record.failure:
         return Phase.FAILED, record.failure

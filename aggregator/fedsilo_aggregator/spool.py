@@ -1,6 +1,5 @@
 """Uploads on disk, and their sum. Memory holds one piece of each at a time."""
 
-import hashlib
 import os
 import shutil
 from collections.abc import Collection, Sequence
@@ -10,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from fedsilo.ckks import cipher
+from fedsilo.digests import file_digest
 from fedsilo.files import read_pieces, replacing
 
 
@@ -37,8 +37,7 @@ class Spool:
             file.write(data)
 
     def digest(self, blob: str, silo: str) -> bytes:
-        with self.path(blob, silo).open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
+        return file_digest(self.path(blob, silo))
 
     def add(self, blob: str, silos: Sequence[str], total: str) -> None:
         with ExitStack() as stack:

@@ -11,10 +11,9 @@ from fedsilo.spec.base import SpecError
 from fedsilo.spec.placement import LabelSelector
 from fedsilo.spec.quorum import FEWEST_PRIVATE, Quorum
 from fedsilo.spec.terms import MAX_SILOS, Terms
+from fedsilo.wording import listed
 from fedsilo_operator.diagnosis import Obstacle
 from fedsilo_operator.store import ModelStore, StoreError
-
-_NAMES_SHOWN = 5
 
 
 class NotYet(Exception):
@@ -35,7 +34,7 @@ def choose_members(silos: Sequence[Object], selector: LabelSelector, terms: Term
     members = sorted(chosen)
     fewest = 1 if terms.secure_sum.allow_few_silos else FEWEST_PRIVATE
     if len(members) < fewest:
-        matching = f"matches only {_listed(members)}" if members else "matches no silo"
+        matching = f"matches only {listed(members)}" if members else "matches no silo"
         raise NotYet(
             "TooFewSilos",
             f"spec.silos.selector {matching}, and the job needs {fewest}. Invite or label more.",
@@ -48,7 +47,7 @@ def choose_members(silos: Sequence[Object], selector: LabelSelector, terms: Term
     if late := [name for name in members if not chosen[name].is_enrolled]:
         raise NotYet(
             "SilosNotEnrolled",
-            f"Waiting for {_listed(late)} to enrol. To start without a silo, change its labels.",
+            f"Waiting for {listed(late)} to enrol. To start without a silo, change its labels.",
         )
     return members
 
@@ -72,8 +71,3 @@ def choose_start(api: Api, store: ModelStore, job: Object, terms: Terms) -> str 
     except StoreError as error:
         raise NotYet("StoreFailed", str(error)) from None
     return models[-1].id
-
-
-def _listed(names: Sequence[str]) -> str:
-    more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
-    return ", ".join(names[:_NAMES_SHOWN]) + more

@@ -42,12 +42,17 @@ def write_weights(file: IO[bytes], tensors: Tensors, config: Mapping[str, Any]) 
 def require_same_preprocessing(weights: Path, config: Mapping[str, Any]) -> None:
     """timm gives each set of published weights its own, and model.name chooses the set."""
     with safetensors.safe_open(weights, "numpy") as file:
-        trained_with = (file.metadata() or {}).get("preprocessing")
-    if trained_with not in (None, _preprocessing(config)):
+        notes = file.metadata()
+    if not fits_preprocessing(notes, config):
         raise SpecError(
             "spec.model.startFrom: that model was trained with other preprocessing. "
             "Use the same model.name, with the same tag after the dot."
         )
+
+
+def fits_preprocessing(notes: Mapping[str, str] | None, config: Mapping[str, Any]) -> bool:
+    """Release 0.2.0 noted none."""
+    return (notes or {}).get("preprocessing") in (None, _preprocessing(config))
 
 
 def _preprocessing(config: Mapping[str, Any]) -> str:
