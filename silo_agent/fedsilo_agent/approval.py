@@ -5,6 +5,8 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Literal
 
+from pydantic import ValidationError
+
 from fedsilo.audit import AuditLog
 from fedsilo.files import write_file
 from fedsilo.secure_sum.charter import Charter
@@ -37,7 +39,11 @@ def verdict_on(charter: Charter, facts: DataFacts, settings: AgentSettings) -> V
     """A person's decision takes precedence over the settings."""
     path, approval = _path(charter, settings), settings.approval
     if path.exists():
-        recorded = _Recorded.model_validate_json(path.read_bytes())
+        try:
+            recorded = _Recorded.model_validate_json(path.read_bytes())
+        except ValidationError:
+            # It may have been a no, so the settings must not decide.
+            return Verdict(Decision.PENDING, "the recorded decision cannot be read; decide again")
         return Verdict(recorded.decision, f"by {recorded.by}")
     if charter.digest.hex() in approval.digests:
         return Verdict(Decision.APPROVED, "by its digest in the settings")

@@ -71,6 +71,7 @@ async def run_errands(
             try:
                 with seat.folder.scratch() as file:
                     blob = await _prepare(seat, charter, checkpoint, work, notice, file)
+                    file.flush()
                     await seat.client.upload(blob, file)
                 await seat.client.post(Posting(delivered=blob))
             except (ProtocolViolation, TurnedDown) as error:

@@ -60,7 +60,11 @@ def _check_weights(settings: AgentSettings) -> Finding:
     source = settings.weights
     if source.folder and not source.folder.is_dir():
         return Finding("weights", f"{source.folder} is no folder", "Mount it, or unset it.")
-    charters = [job.read_charter() for job in JobFolder.all(settings.state) if not job.has_ended]
+    charters = []
+    for job in JobFolder.all(settings.state):
+        # `fedctl agent jobs` names a job whose charter cannot be read.
+        with suppress(FedsiloError):
+            charters.append(None if job.has_ended else job.read_charter())
     needed = {c.terms.model.name for c in charters if c and not c.message.start_digest}
     for model in sorted(needed):
         try:

@@ -46,6 +46,8 @@ def _content(path: Path | None) -> bytes:
 class Membership:
     def __init__(self, seat: Seat) -> None:
         self._seat = seat
+        # Reset by new work and not by a load, after which the same fault may come at once.
+        self._backoff = Backoff(first=4, longest=120)
 
     async def run(self) -> None:
         try:
@@ -61,7 +63,7 @@ class Membership:
 
     async def _persevere(self) -> None:
         """After any fault, start again from what is on disk, as a restarted agent would."""
-        seat, backoff = self._seat, Backoff(first=4, longest=120)
+        seat = self._seat
         seat.voice.stand(Standing.STATE_PREPARING, "checking the data")
         while not seat.folder.has_ended:
             try:
@@ -80,7 +82,7 @@ class Membership:
                 if isinstance(cause, ProtocolViolation | OverCap):
                     with suppress(OSError):
                         seat.audit("refused", reason=str(cause))
-                await backoff.wait()
+                await self._backoff.wait()
 
     async def _take_part(self) -> None:
         seat, board = self._seat, self._seat.board
@@ -201,6 +203,6 @@ class Membership:
         def load(_stop: object) -> Steps:
             work = LocalWork(seat.signer.name, seat.settings, charter, samples, folder)
             checkpoint = folder.read_checkpoint(folder.checkpoint) or work.first_checkpoint()
-            return Steps(seat, charter, work, checkpoint)
+            return Steps(seat, charter, work, checkpoint, self._backoff.reset)
 
         return await seat.compute(load)

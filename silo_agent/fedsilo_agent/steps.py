@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import threading
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import partial
 
@@ -33,11 +34,17 @@ log = logging.getLogger(__name__)
 
 class Steps:
     def __init__(
-        self, seat: Seat, charter: Charter, work: LocalWork, checkpoint: Checkpoint
+        self,
+        seat: Seat,
+        charter: Charter,
+        work: LocalWork,
+        checkpoint: Checkpoint,
+        on_worked: Callable[[], None],
     ) -> None:
         self._seat = seat
         self._charter = charter
         self._work = work
+        self._on_worked = on_worked
         self._checkpoint = checkpoint
         self._pending = seat.folder.read_checkpoint(seat.folder.pending)
         # Training belongs to a step, so it goes on through a failed attempt.
@@ -142,7 +149,9 @@ class Steps:
         if self._contribution is None or self._contribution[0] != key:
             self._drop_contribution()
             self._contribution = key, asyncio.create_task(self._work_out(step, journal))
-        return await asyncio.shield(self._contribution[1])
+        # Not asyncio.shield, which since Python 3.14 logs a late fault, and so perhaps a file name.
+        await asyncio.wait([task := self._contribution[1]])
+        return task.result()
 
     async def _work_out(self, step: Step, journal: Journal) -> Tensors:
         seat, checkpoint = self._seat, self._checkpoint
@@ -154,19 +163,28 @@ class Steps:
             # Two sums that differ only in this silo's values would give those away.
             raise OutOfRange("it lost the values that it added to this step")
 
-        def work(stop: threading.Event) -> Tensors:
+        def must_wait() -> bool:
+            return bool(step.kind is Kind.ROUND and hours and not hours.include(datetime.now(UTC)))
+
+        def work(stop: threading.Event) -> Tensors | None:
+            if must_wait():
+                # The hours ended while another job had the trainer.
+                return None
             loop.call_soon_threadsafe(seat.voice.stand, Standing.STATE_READY)
             values = self._work.contribution(checkpoint, step, stop)
             seat.folder.write_contribution(step.number, checkpoint.base, values)
             return values
 
         loop, hours = asyncio.get_running_loop(), seat.settings.training_hours
-        while step.kind is Kind.ROUND and hours and not hours.include(datetime.now(UTC)):
-            seat.voice.stand(Standing.STATE_QUEUED, f"the hospital trains only from {hours}")
-            await asyncio.sleep(1)
-        if seat.must_queue:
-            seat.voice.stand(Standing.STATE_QUEUED)
-        return await seat.compute(work)
+        while True:
+            while must_wait():
+                seat.voice.stand(Standing.STATE_QUEUED, f"the hospital trains only from {hours}")
+                await asyncio.sleep(1)
+            if seat.must_queue:
+                seat.voice.stand(Standing.STATE_QUEUED)
+            if (values := await seat.compute(work)) is not None:
+                self._on_worked()
+                return values
 
     def _drop_contribution(self) -> None:
         if self._contribution:

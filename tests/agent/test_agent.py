@@ -1,4 +1,5 @@
 import threading
+from dataclasses import replace
 
 import pytest
 
@@ -7,17 +8,22 @@ from fedsilo.data.check import check_data
 from fedsilo.data.errors import DataError
 from fedsilo.data.exclusion import read_exclusion
 from fedsilo.data.manifest import write_manifest
+from fedsilo.data.sample import Split
 from fedsilo.data.source import DataSource
-from fedsilo.errors import FedsiloError
+from fedsilo.errors import FedsiloError, ReportableError
 from fedsilo.spec.settings import AgentSettings, Dataset
+from fedsilo_agent import faults
 from fedsilo_agent.approval import Decision, decide, verdict_on
+from fedsilo_agent.doctor import _check_weights
 from fedsilo_agent.folder import DataFacts, JobFolder
 from fedsilo_agent.job_data import read_samples
+from fedsilo_agent.spending import Account
 from jobs import TINY, make_charter, make_signers, make_terms
 
 SIGNERS = make_signers(4)
 FACTS = DataFacts(silo=SIGNERS[0].name, images=100, patients=20, version="")
 SCORING = {"rounds": 0, "model": TINY | {"startFrom": "earlier"}}
+STARTED = TINY | {"startFrom": "study"}
 
 
 def settings_with(state, **approval):
@@ -107,23 +113,72 @@ def test_an_exclusion_list_as_people_type_it(tmp_path, slides, typed):
         read_exclusion(listed, source, None)
 
 
-def test_patients_keep_the_side_that_they_had_in_the_job_that_is_started_from(tmp_path, slides):
+def test_a_damaged_decision_waits_for_a_new_one(tmp_path):
+    charter, settings = make_charter(SIGNERS), settings_with(tmp_path, everyJob=True)
+    decide(charter, settings, Decision.REJECTED, "the privacy officer")
+    next(tmp_path.glob("decisions/*.json")).write_text('{"decis')
+    assert verdict_on(charter, FACTS, settings).decision is Decision.PENDING
+    decide(charter, settings, Decision.REJECTED, "the privacy officer")
+    assert verdict_on(charter, FACTS, settings).decision is Decision.REJECTED
+
+
+@pytest.fixture
+def samples(slides):
+    return check_data(DataSource(path=slides)).samples
+
+
+@pytest.fixture
+def read(tmp_path):
+    """Joins a job with these images, and gives each path's side."""
+
     def read(uid, samples, name="study", **job):
         write_manifest(manifest := tmp_path / f"{uid}.csv", samples)
-        charter, folder = (
-            make_charter(SIGNERS, terms=make_terms(**job), uid=uid, name=name),
-            JobFolder(tmp_path, uid),
-        )
+        charter = make_charter(SIGNERS, terms=make_terms(**job), uid=uid, name=name)
+        folder, dataset = JobFolder(tmp_path, uid), Dataset(path=manifest)
         folder.keep_charter(charter)
-        found = read_samples(
-            Dataset(path=manifest), charter.terms, folder, tmp_path / "cache", threading.Event()
-        )
+        found = read_samples(dataset, charter.terms, folder, tmp_path / "cache", threading.Event())
+        if not charter.terms.privacy:
+            Account(AgentSettings(state=tmp_path, datasets={"slides": dataset}), charter, found)
         return {sample.path: sample.split for sample in found}
 
-    samples = check_data(DataSource(path=slides)).samples
+    return read
+
+
+def test_a_refusal_of_the_data_leaves_without_counts(tmp_path, read, samples):
+    with pytest.raises(DataError) as refusal:
+        read("first", samples, classes=["benign", "other"])
+    told = faults.report(refusal.value, tmp_path / "error.txt")
+    assert "not usable" in told and not any(map(str.isdigit, told))
+    assert "72 of 144 images" in (tmp_path / "error.txt").read_text()
+
+
+def test_patients_keep_the_side_that_they_had_in_the_job_that_is_started_from(read, samples):
     first = read("first", samples[:90], privacy={"epsilon": 1})
     # The job in between never sees half of them.
     read("between", samples[48:90], "between", model=TINY | {"startFrom": "study"})
     later = read("later", samples, model=TINY | {"startFrom": "between"}, training={"seed": 7})
     assert first.items() < later.items()
     assert len({side for path, side in later.items() if path not in first}) == 3
+
+
+@pytest.mark.parametrize("earlier_id", ["", "misspelt {0.patient}"])
+def test_a_patient_whose_id_was_added_or_corrected_is_not_new(read, samples, earlier_id):
+    # Each patient's last image comes only with the later job.
+    before = [replace(s, patient=earlier_id.format(s)) for s in samples if "-03." not in s.path]
+    first = read("first", before)
+    later = read("later", samples, "later", model=STARTED, training={"seed": 7})
+    for sample in samples:
+        had = {first.get(other.path) for other in samples if other.patient == sample.patient}
+        assert later[sample.path] is next(side for side in Split if side in had)
+
+
+def test_a_damaged_charter_stops_only_jobs_that_start_from_its_model(tmp_path, read, samples):
+    first = read("first", samples[:30])
+    read("other", samples[:30], "other")
+    (tmp_path / "jobs/other/charter.pb").write_bytes(b"\xff")
+    assert read("later", samples[:30], "later", model=STARTED, training={"seed": 7}) == first
+    with pytest.raises(ReportableError, match="which patients trained the model of other"):
+        read("last", samples[:30], "last", model=TINY | {"startFrom": "other"})
+    for uid in ("first", "later", "last"):
+        JobFolder(tmp_path, uid).end()
+    assert _check_weights(settings_with(tmp_path)).fix is None

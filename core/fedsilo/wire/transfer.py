@@ -14,7 +14,10 @@ Content = IO[bytes] | memoryview
 
 
 async def chunks_of(content: Content, blob: Blob) -> AsyncIterator[Chunk]:
-    """The first chunk names the blob and the offset, even if nothing is left to send."""
+    """The first chunk names the blob and the offset, even if nothing is left to send.
+
+    Flush a file first: gRPC would take a fault in here for a broken call, and try again.
+    """
     pieces = _pieces(content, blob.offset)
     yield Chunk(blob=blob, data=next(pieces, b""))
     for piece in pieces:
@@ -26,7 +29,6 @@ def _pieces(content: Content, offset: int) -> Iterator[bytes]:
     if isinstance(content, memoryview):
         starts = range(offset, len(content), CHUNK_BYTES)
         return (bytes(content[start : start + CHUNK_BYTES]) for start in starts)
-    content.flush()
     return read_pieces(content, CHUNK_BYTES, offset)
 
 
