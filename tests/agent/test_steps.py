@@ -2,17 +2,23 @@
 
 import asyncio
 import threading
+from pathlib import Path
 from types import SimpleNamespace
-from unittest.mock import Mock
+from unittest.mock import AsyncMock, Mock
 
 import numpy as np
+import pytest
 
 from fedsilo.secure_sum.journal import Journal
 from fedsilo.secure_sum.plan import Kind
 from fedsilo.v1.secure_sum_pb2 import Job
+from fedsilo_agent import deliveries
+from fedsilo_agent.board import Board
 from fedsilo_agent.seat import Seat
 from fedsilo_agent.steps import Steps
 from fedsilo_agent.trainer import Trainer
+
+FULL_DISK = Path("/dev/full")
 
 
 async def test_a_round_that_queued_past_the_training_hours_waits_for_the_next(tmp_path):
@@ -33,3 +39,16 @@ async def test_a_round_that_queued_past_the_training_hours_waits_for_the_next(tm
         assert not (work.contribution.called or worked.called)
         hours.include.return_value = True
     assert work.contribution.call_count == worked.call_count == 1
+
+
+@pytest.mark.skipif(not FULL_DISK.exists(), reason="needs /dev/full")
+async def test_a_full_disk_is_met_before_an_errands_upload(monkeypatch):
+    async def prepare(*arguments):
+        arguments[-1].write(b"the last bytes, still in the buffer")
+
+    monkeypatch.setattr(deliveries, "_prepare", prepare)
+    seat = Mock(board=Board(), client=AsyncMock())
+    seat.folder.scratch = lambda: FULL_DISK.open("wb")
+    with pytest.raises(OSError, match="No space left"):
+        await deliveries.run_errands(seat, None, None, None, [Mock()])
+    assert not seat.client.upload.called
