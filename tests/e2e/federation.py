@@ -1,10 +1,9 @@
-"""A coordinator with two managed silos, and two hospitals, set up as the docs say."""
+"""A coordinator with two managed silos, and two hospitals, set up by the docs' own commands."""
 
 import json
-import shlex
 
-from e2e.cohorts import CLASSES, MODEL, OWN_COLUMNS, OWN_LABELS, deal_cohorts, pretrained_weights
-from e2e.kube import Namespace, run, until
+from e2e.cohorts import MODEL, OWN_COLUMNS, OWN_LABELS, deal_cohorts, pretrained_weights
+from e2e.kube import Namespace, administrator, node_address, until
 from e2e.volumes import fill_claim
 from fedsilo.spec.status import JobStatus, SiloStatus
 
@@ -12,27 +11,41 @@ MANAGED = ("east", "west")
 REMOTE = ("north", "south")
 SILOS = sorted(MANAGED + REMOTE)
 
-_API = "fedsilo.dev/v1alpha1"
-_STUDY = {"study": "breast"}
+COORDINATOR_PAGE, HOSPITAL_PAGE = "docs/coordinator.md", "docs/hospital.md"
+
 _CLAIM = "archive"
-_WEIGHTS = {"existingClaim": _CLAIM, "download": False}
+WEIGHTS = {"existingClaim": _CLAIM, "download": False}
+
+_NODE_PORT = 30443
 # Everything shares one small node.
 _SMALL = {"requests": {"cpu": "50m", "memory": "256Mi"}, "limits": {"cpu": "1"}}
+_HOSPITAL_VALUES = {"weights": WEIGHTS, "resources": _SMALL, "metrics": {"enabled": True}}
+_MANIFEST = "breast/slides.csv"
 
 
 class Hospital(Namespace):
-    def install(self, command, **values):
-        """Runs the command that `fedctl silo invite` printed, with its blanks filled in."""
-        blanks = {"NAMESPACE": self.name, "CLAIM": _CLAIM, "PATH": "breast/slides.csv"}
-        words = []
-        for word in shlex.split(command):
-            key, equals, value = word.rpartition("=")
-            words.append(key + equals + blanks.get(value, value))
-        usual = {"weights": _WEIGHTS, "resources": _SMALL, "metrics": {"enabled": True}}
-        run(*words, "--values", "-", stdin=json.dumps(usual | values).encode())
+    def follow(self, having, blanks=None):
+        return self.admin.follow(HOSPITAL_PAGE, having, blanks)
+
+    def install_by_command(self, command):
+        """The one that `fedctl silo invite` printed."""
+        self.follow("set-context", {"NAMESPACE": self.name})
+        (self.admin.folder / "more.json").write_text(json.dumps(_HOSPITAL_VALUES))
+        blanks = {" NAMESPACE": f" {self.name}", "=CLAIM": f"={_CLAIM}", "=PATH": f"={_MANIFEST}"}
+        self.admin.paste(f"{command} -f more.json", blanks)
+        self.follow("helm get values")
+
+    def install_by_values(self, command, image, dataset):
+        self.follow("set-context", {"NAMESPACE": self.name})
+        (self.admin.folder / "invitation.txt").write_text(f"{command.rpartition('=')[2]}\n")
+        datasets = {"breakhis": {"claimName": _CLAIM, "path": _MANIFEST} | dataset}
+        values = _HOSPITAL_VALUES | {"image": image, "datasets": datasets}
+        self.admin.save(HOSPITAL_PAGE, "silo.yaml", values)
+        self.follow("helm install")
 
     def upgrade(self, **values):
-        self.helm("upgrade", "silo-agent", "charts/silo-agent", "--reuse-values", values=values)
+        self.admin.edit("silo.yaml", values)
+        self.follow("helm upgrade")
         self.await_rollout()
 
     def agent(self, *words):
@@ -43,13 +56,21 @@ class Hospital(Namespace):
         return next((found for found in jobs if found["name"] == job), None)
 
 
+def in_namespace(namespace):
+    """The blanks that move the coordinator's page to another namespace."""
+    return {f"{option} fedsilo": f"{option} {namespace.name}" for option in ("-n", "--namespace")}
+
+
 class Federation:
     def __init__(self, image, folder):
         self.image, self.folder = image, folder
+        repository, _, tag = image.rpartition(":")
+        self.image_values = {"repository": repository, "tag": tag}
         # The names are fixed, since the CRDs outlive a run and belong to one release.
-        self.coordinator = Namespace("fedsilo-e2e")
+        self.coordinator = Namespace("fedsilo-e2e", administrator(folder / "coordinator"))
         self.north, self.south, self.stranger = (
-            Hospital(f"fedsilo-e2e-{name}") for name in (*REMOTE, "stranger")
+            Hospital(f"fedsilo-e2e-{name}", administrator(folder / name))
+            for name in (*REMOTE, "stranger")
         )
         self.namespaces = [self.coordinator, self.north, self.south, self.stranger]
         self.cohorts = deal_cohorts(SILOS, "north", folder)
@@ -69,34 +90,33 @@ class Federation:
     def _volume(self, namespace):
         return self.folder / namespace.name
 
+    def follow(self, having, blanks=None):
+        return self.coordinator.admin.follow(COORDINATOR_PAGE, having, blanks)
+
     def release_operator(self, verb, **more):
-        repository, _, tag = self.image.rpartition(":")
-        values = {"image": {"repository": repository, "tag": tag}, "weights": _WEIGHTS}
-        self.coordinator.helm(verb, "fedsilo", "charts/fedsilo-operator", values=values | more)
+        hub = {
+            "publicAddress": f"{node_address()}:{_NODE_PORT}",
+            "service": {"type": "NodePort", "nodePort": _NODE_PORT},
+        }
+        values = {"image": self.image_values, "hub": hub, "weights": WEIGHTS}
+        self.coordinator.admin.save(COORDINATOR_PAGE, "coordinator.yaml", values | more)
+        self.follow("-f coordinator.yaml", {"install": verb} | in_namespace(self.coordinator))
 
     def add_managed(self, name):
         datasets = {"breakhis": {"claimName": _CLAIM, "path": f"{name}/slides.csv"}}
-        self._apply("Silo", name, {"managed": {"datasets": datasets, "resources": _SMALL}})
+        self._apply("archive.yaml", name, {"managed": {"datasets": datasets, "resources": _SMALL}})
 
     def invite(self, name):
-        options = ("--label", "study=breast", "--dataset", "breakhis", "-o", "json")
-        answer = self.coordinator.fedctl("silo", "invite", name, *options)
-        self.commands[name] = json.loads(answer)["command"]
+        self.commands[name] = self.follow("silo invite", {"north": name}).splitlines()[0]
         return self.commands[name]
 
     def add_job(self, name, **spec):
-        usual = {
-            "dataset": "breakhis",
-            "classes": CLASSES,
-            "silos": {"selector": {"matchLabels": _STUDY}},
-        }
-        self._apply("FederatedJob", name, usual | spec)
+        self._apply("job.yaml", name, spec)
 
-    def _apply(self, kind, name, spec):
-        metadata = {"name": name, "labels": _STUDY}
-        self.coordinator.apply(
-            {"apiVersion": _API, "kind": kind, "metadata": metadata, "spec": spec}
-        )
+    def _apply(self, file, name, spec):
+        changes = {"metadata": {"name": name}, "spec": spec}
+        self.coordinator.admin.save(COORDINATOR_PAGE, file, changes)
+        self.follow(f"kubectl apply -f {file}")
 
     def job(self, name):
         return JobStatus.model_validate(

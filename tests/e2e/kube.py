@@ -8,7 +8,9 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).parents[2]
+from docs.pages import ROOT
+from docs.reader import Reader
+
 FEDCTL = Path(sys.executable).with_name("fedctl")
 
 # Far longer than any step needs, so that a busy machine is no failure.
@@ -58,6 +60,20 @@ def gpus_on_offer():
     return sum(int(node["status"]["capacity"].get("nvidia.com/gpu", 0)) for node in nodes)
 
 
+def node_address():
+    found = "jsonpath={.items[0].status.addresses[?(@.type=='InternalIP')].address}"
+    return run("kubectl", "get", "nodes", "-o", found).split()[0]
+
+
+def administrator(folder):
+    """Has a checkout, and a kubeconfig of their own, as the docs change its namespace."""
+    kubeconfig = folder / "kubeconfig"
+    reader = Reader(folder, {"KUBECONFIG": str(kubeconfig)}).check_out()
+    kubeconfig.touch(mode=0o600)
+    kubeconfig.write_text(run("kubectl", "config", "view", "--minify", "--flatten"))
+    return reader
+
+
 def of(component):
     return f"--selector=app.kubernetes.io/component={component}"
 
@@ -65,6 +81,7 @@ def of(component):
 @dataclass(frozen=True)
 class Namespace:
     name: str
+    admin: Reader
 
     def create(self):
         labels = {

@@ -10,7 +10,7 @@ import pytest
 from charts.monitoring import dashboard
 from e2e.cohorts import MODEL, OWN_COLUMNS, OWN_LABELS, Cohort
 from e2e.federation import MANAGED, SILOS
-from e2e.kube import FEDCTL, of, offer_gpus, run, until
+from e2e.kube import of, offer_gpus, until
 from fedsilo.data.sample import Split
 
 JOB, SECOND_JOB = "breast", "second"
@@ -25,19 +25,22 @@ def awaiting_approval(status):
 def test_two_managed_silos_and_two_hospitals_enrol(federation):
     federation.fill_volumes()
     federation.release_operator("install")
-    federation.coordinator.await_rollout()
+    kept = federation.coordinator.admin.folder / "fedsilo-ca.yaml"
+    assert kept.stat().st_mode & 0o777 == 0o600
     for name in MANAGED:
         federation.add_managed(name)
     own_words = {"columns": OWN_COLUMNS, "labels": OWN_LABELS, "exclude": "breast/opted-out.txt"}
-    federation.north.install(federation.invite("north"), datasets={"breakhis": own_words})
-    federation.south.install(federation.invite("south"))
+    federation.north.install_by_values(
+        federation.invite("north"), federation.image_values, own_words
+    )
+    federation.south.install_by_command(federation.invite("south"))
     federation.await_connected()
     assert len(set(federation.fingerprints().values())) == len(SILOS)
 
 
 def test_an_invitation_works_once(federation):
     stranger, before = federation.stranger, federation.silos()["north"]
-    stranger.install(federation.commands["north"])
+    stranger.install_by_command(federation.commands["north"])
     until("the refusal", lambda: "invitation was turned down" in stranger.logs("agent"))
     assert not stranger.pods("agent")[0]["status"]["containerStatuses"][0]["ready"]
     after = federation.silos()["north"]
@@ -45,10 +48,10 @@ def test_an_invitation_works_once(federation):
     stranger.helm("uninstall", "silo-agent")
 
 
-def test_the_doctor_finds_nothing_wrong(federation):
-    findings = json.loads(federation.north.agent("doctor", "-o", "json"))
-    assert {"data", "weights", "disk"} <= {finding["check"] for finding in findings}
-    assert all(finding["ok"] for finding in findings)
+def test_the_doctor_finds_nothing_wrong_and_the_log_gives_the_fingerprint(federation):
+    said = federation.north.follow("rollout status")
+    assert {"data", "weights", "disk"} <= set(re.findall(r"^ok +(\w+)", said, re.M))
+    assert federation.fingerprints()["north"] in said
 
 
 def test_a_job_says_that_it_waits_for_a_gpu_and_starts_when_there_is_one(federation):
@@ -77,11 +80,19 @@ def test_one_hospital_approves_by_command_and_one_by_its_values(federation):
     offer = federation.north.offered(JOB)
     assert offer["decision"] == "pending"
     assert {m["name"]: m["fingerprint"] for m in offer["members"]} == federation.fingerprints()
-    federation.north.agent("approve", offer["digest"][:16])
+    assert offer["digest"] in federation.north.follow("silo-agent -- fedctl agent jobs")
+    federation.north.follow("agent approve", {"DIGEST": offer["digest"][:16]})
     status = federation.await_job(JOB, "one approval", lambda s: awaiting_approval(s) == {"south"})
     assert status.round == 0
     federation.south.upgrade(approval={"digests": [federation.south.offered(JOB)["digest"]]})
     assert federation.await_job(JOB, "round 1", lambda s: s.round >= 1).charter == offer["digest"]
+
+
+def test_fedctl_logs_prints_the_running_aggregators_log(federation):
+    coordinator = federation.coordinator
+    printed = coordinator.fedctl("logs", JOB)
+    assert printed and coordinator.logs("aggregator").startswith(printed)
+    assert coordinator.fedctl("logs", JOB, "--tail", "1").count("\n") == 1
 
 
 def assert_goes_on(federation, before):
@@ -133,18 +144,20 @@ def test_no_patient_or_file_is_named_at_the_coordinator(federation):
 def test_the_pulled_model_scores_the_same_under_evaluate(federation):
     for number in range(1, ROUNDS + 1):
         federation.await_job(JOB, f"round {number}", lambda s, number=number: s.round >= number)
-    federation.coordinator.fedctl("wait", JOB)
-    model, held_out = federation.folder / "model", federation.folder / "held-out"
-    federation.coordinator.fedctl("model", "pull", JOB, "--out", model)
+    federation.follow("fedctl wait")
+    checkout = federation.coordinator.admin.folder
+    model, held_out = checkout / "runs/breast-model", checkout / "held-out"
     result = json.loads((model / "result.json").read_text())
     assert [(r["round"], r["contributors"]) for r in result["rounds"]] == [
         (number, SILOS) for number in range(1, ROUNDS + 1)
     ]
     assert result["rounds"][-1]["trainLoss"] < result["rounds"][0]["trainLoss"]
     Cohort([s for c in federation.cohorts.values() for s in c.side(Split.TEST)]).lay_out(held_out)
-    scores = json.loads(
-        run(FEDCTL, "evaluate", model, "--data", held_out / "slides.csv", "-o", "json")
+    said = federation.follow(
+        "fedctl evaluate", {"held-out/": "held-out/slides.csv -o json >s.json"}
     )
+    assert JOB in said
+    scores = json.loads((checkout / "s.json").read_text())
     reported = json.loads(federation.coordinator.fedctl("status", JOB, "-o", "json"))["status"]
     assert {"accuracy", "patientAccuracy", "auc"} <= reported["test"].keys()
     assert {name: scores[name] for name in reported["test"]} == pytest.approx(
@@ -208,7 +221,7 @@ def test_deleting_jobs_with_the_operator_down_removes_all_but_the_model(federati
     )
     coordinator.kubectl("scale", "deployment", of("operator"), "--replicas=1")
     until("the store", lambda: JOB in coordinator.fedctl("model", "list"))
-    first, again = federation.folder / "model", federation.folder / "again"
+    first, again = coordinator.admin.folder / "runs/breast-model", federation.folder / "again"
     coordinator.fedctl("model", "pull", JOB, "--out", again)
     assert {path.name: path.read_bytes() for path in again.iterdir()} == {
         path.name: path.read_bytes() for path in first.iterdir()
