@@ -65,8 +65,8 @@ def require(api: "Api", kind: "Kind", name: str) -> "Object":
 
     if is_name(name) and (found := api.find(kind, name)):
         return found
-    near = suggest(name, map(name_of, api.all(kind)))
-    raise FedsiloError(f"The namespace {api.namespace} has no {kind.name} {name}. {near}".strip())
+    hint = suggest(name, map(name_of, api.all(kind))) or "If it is in another, give -n NAMESPACE."
+    raise FedsiloError(f"The namespace {api.namespace} has no {kind.name} {name}. {hint}")
 
 
 def follow(api: "Api", kind: "Kind", name: str, timeout: float | None = None) -> Iterator["Object"]:
