@@ -7,6 +7,7 @@ from pathlib import Path
 
 from fedsilo.identity.credentials import Credentials
 from fedsilo.monitoring import serve_metrics
+from fedsilo.wire.options import DISTANT
 from fedsilo.wire.server import serving
 from fedsilo_hub import metrics
 from fedsilo_hub.directory import Directory
@@ -30,7 +31,7 @@ async def serve(
     relay = Relay(directory, credentials)
     limits = Limits()
     services = [part.handler(limits) for part in (Enrolment(directory), Offers(directory), relay)]
-    async with serving(listen, credentials, services) as port:
+    async with serving(listen, credentials, services, DISTANT) as port:
         log.info("The hub is listening on port %d.", port)
         on_listening(port)
         await relay.drop_ended_jobs()

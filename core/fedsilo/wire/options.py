@@ -28,9 +28,17 @@ SERVER_OPTIONS = (
     ("grpc.so_reuseport", 0),
 )
 
-# gRPC grows a stream's window to suit a long link. Between the hub and an aggregator that would
-# only take memory, for each silo that is uploading or downloading.
-NEARBY = (("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", CHUNK_BYTES))
+
+def _window(size: int) -> Options:
+    """How much of a stream may be on its way. Left alone, gRPC grows this until it has buffered
+    whole uploads, of all silos at once."""
+    return ("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", size)
+
+
+# Between the hub and an aggregator.
+NEARBY = _window(CHUNK_BYTES)
+# From a silo to the hub: 160 Mbit/s on a link with a round trip of 100 ms.
+DISTANT = _window(2 << 20)
 
 CLIENT_OPTIONS = (
     *_SHARED,
