@@ -17,7 +17,7 @@ spec:
       securityContext: {runAsNonRoot: true, fsGroup: 65532, seccompProfile: {type: RuntimeDefault}}
       containers:
         - name: generate
-          image: fedsilo:0.2.0
+          image: fedsilo:0.3.0
           command: [sh, -ec]
           args: ["for n in 1 2 3; do fedctl data generate /images/$n --patients 24 --seed $n; done"]
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}

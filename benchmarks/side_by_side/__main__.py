@@ -19,7 +19,7 @@ parser.add_argument("--breakhis", type=lambda path: Path(path).absolute(), help=
 parser.add_argument("--ham10000", type=lambda path: Path(path).absolute(), help="its folder")
 parser.add_argument("--models", nargs="+", default=rounds.MODELS)
 parser.add_argument("--silos", nargs="+", type=int, default=[4, 11])
-parser.add_argument("--features", nargs="+", choices=recipe.FEATURES, default=recipe.FEATURES)
+parser.add_argument("--plain-rounds", type=int, default=2, help="of the recipe's 20, uncached")
 parser.add_argument("--repeats", type=int, default=3, help="timed rounds, or whole jobs")
 parser.add_argument("--patience", type=float, default=600, help="seconds, for one contender's run")
 options = parser.parse_args()

@@ -21,7 +21,6 @@ from side_by_side.plain_training import CLASSES, Site
 from side_by_side.stopwatch import Run
 
 MODEL, SILOS, ROUNDS = "densenet201", 11, 20
-FEATURES = ["cached", "once", "every epoch"]
 CONTENDERS = {"fedsilo": "fedsilo", "NVFlare": "nvflare", "Flower": "flower"}
 
 
@@ -36,16 +35,18 @@ def compare(options) -> None:
         _deal(options.breakhis, data)
         # Not timed: it fills our cache, as `_deal` has filled the peers'.
         _run("fedsilo", data, "cached", options.patience)
-        for features in options.features:
+        for features in ("cached", "once"):
             runs = {label: [] for label in CONTENDERS}
-            for repeat in range(options.repeats):
+            for _ in range(options.repeats):
                 for label, name in CONTENDERS.items():
-                    # We never compute features twice. A peer that does takes too long to repeat.
-                    if features != "every epoch" or name == "fedsilo" or not repeat:
-                        runs[label].append(_run(name, data, features, options.patience))
+                    runs[label].append(_run(name, data, features, options.patience))
             ours = median(run.whole.wall for run, _ in runs["fedsilo"])
             for label, each in runs.items():
                 print_row(features, label, *_cells(each, ours))
+        # We never compute features twice, so our last runs are the ones to compare with.
+        for label, name in list(CONTENDERS.items())[1:]:
+            run, _ = _run(name, data, "every epoch", options.patience, options.plain_rounds)
+            print_row("every epoch", label, *_projected(run, ours))
 
 
 def _deal(images: Path, data: Path) -> None:
@@ -63,10 +64,10 @@ def _deal(images: Path, data: Path) -> None:
     save_file(head, data / "head.safetensors")
 
 
-def _run(name: str, data: Path, features: str, patience: float):
+def _run(name: str, data: Path, features: str, patience: float, rounds: int = ROUNDS):
     """The run, and its model's accuracy on the test patients."""
     fields = {"state": str(data / "head.safetensors"), "data": str(data), "features": features}
-    with new_case("recipe", silos=SILOS, rounds=ROUNDS, model=MODEL, **fields) as case:
+    with new_case("recipe", silos=SILOS, rounds=rounds, model=MODEL, **fields) as case:
         if name != "fedsilo":
             run = race(name, case, patience)
             return run, None if run.stopped else _accuracy(case)
@@ -87,19 +88,25 @@ def _accuracy(case: Case) -> float:
 
 
 def _cells(runs: list[tuple[Run, float | None]], ours: float) -> list[str]:
-    last, memory = runs[-1][0], f"{max(run.all_memory for run, _ in runs) / 1e9:.1f}"
-    if last.stopped == "out of time" and last.rounds:
-        left = (ROUNDS - len(last.rounds)) * min(each.wall for each in last.rounds)
-        return [
-            f"stopped at {last.whole.wall:.0f}, after {len(last.rounds)} of {ROUNDS} rounds; "
-            f"{figure(last.marks[-1].wall + left)} at its best round's pace",
-            *(f"over {figure(last.whole.cpu)}", memory, ""),
-            f"over {figure(last.whole.wall / ours)}",
-        ]
     if stopped := next((run.stopped for run, _ in runs if run.stopped), None):
-        return [stopped, *[""] * 4]
+        return [stopped]
     seconds = [run.whole.wall for run, _ in runs]
     return [
-        *(spread(seconds), spread([run.whole.cpu for run, _ in runs]), memory),
-        *(f"{median(accuracy for _, accuracy in runs):.1%}", figure(median(seconds) / ours)),
+        spread(seconds),
+        spread([run.whole.cpu for run, _ in runs]),
+        f"{max(run.all_memory for run, _ in runs) / 1e9:.1f}",
+        f"{median(accuracy for _, accuracy in runs):.1%}",
+        figure(median(seconds) / ours),
+    ]
+
+
+def _projected(run: Run, ours: float) -> list[str]:
+    """The rounds that were not run count at the pace of the quickest that was."""
+    if run.stopped:
+        return [run.stopped]
+    done = len(run.rounds)
+    seconds = run.whole.wall + (ROUNDS - done) * min(each.wall for each in run.rounds)
+    return [
+        f"{figure(seconds)}, from {figure(run.whole.wall)} for {done} rounds",
+        *("", f"{run.all_memory / 1e9:.1f}", "", figure(seconds / ours)),
     ]

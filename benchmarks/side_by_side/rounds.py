@@ -1,5 +1,6 @@
 """Rounds with no training, over each contender's real transport."""
 
+import math
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,16 +54,23 @@ def compare(options) -> None:
         "Times ours: seconds, CPU, bytes, coordinator",
         is_header=True,
     )
+    # The fewest values in all uploads together with which each contender has run out of memory.
+    too_many = dict.fromkeys(CONTENDERS, math.inf)
     for model in options.models:
         with tempfile.TemporaryDirectory() as scratch:
-            state, _ = _untrained_state(model, Path(scratch))
+            state, values = _untrained_state(model, Path(scratch))
             flat = str(Path(scratch, "flat.safetensors"))
             save_file({"all": np.concatenate([v.ravel() for v in load_file(state).values()])}, flat)
             for silos in options.silos:
                 ours = None
                 for label, (name, encrypted, is_flat) in CONTENDERS.items():
+                    if values * silos > too_many[label]:
+                        print_row(f"`{model}`", silos, label, "not run: out of memory with less")
+                        continue
                     given = flat if is_flat else state
                     measured = _measure(name, model, given, silos, encrypted, options)
+                    if measured.run.stopped == "out of memory":
+                        too_many[label] = values * silos
                     ours = ours or measured
                     print_row(f"`{model}`", silos, label, *_cells(measured, ours))
 

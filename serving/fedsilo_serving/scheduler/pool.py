@@ -151,7 +151,8 @@ class Pool:
             async with self._session.get(url, timeout=patience, allow_redirects=False) as response:
                 if response.status == HTTPStatus.OK:
                     self._mark(backend, Health.model_validate_json(await response.read()).version)
-                else:
+                # A replica that has never served says 503 while it loads its model.
+                elif backend.version or response.status != HTTPStatus.SERVICE_UNAVAILABLE:
                     self._mark(backend, None, f"its health check gave status {response.status}")
         except (aiohttp.ClientError, TimeoutError, ValueError):
             self._mark(backend, None, "it does not answer its health check")
