@@ -110,6 +110,16 @@ def die_in_upload(size):
         await original(self, name, content)
 
 
+def die_after_work(step):
+    """With its values on disk, and before it has shared a key for them."""
+
+    @wrap(JobFolder, "write_contribution")
+    def _(original, self, number, base, values):
+        original(self, number, base, values)
+        if number == step:
+            die()
+
+
 def die_at_stage(stage, step):
     @wrap(Job, "settle")
     def _(original, self):

@@ -155,12 +155,15 @@ def test_a_connect_proxy_and_a_public_name_work(enrolled, monkeypatch):
         "clock",
         "certificate",
         "hub",
+        "identity",
         "data",
         "weights",
         "disk",
         "gpu",
     }
     assert {finding["check"] for finding in findings} == checks
+    (shown,) = [finding["found"] for finding in findings if finding["check"] == "identity"]
+    assert shown == f"fingerprint {live.progress.silos[1].fingerprint}"
     live.configure("silo-2", hub=f"other.{PUBLIC_NAME}:443")
     assert f"is for {PUBLIC_NAME}, 127.0.0.1, not other." in failure(live, "silo-2")
     proxy.close()

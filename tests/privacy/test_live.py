@@ -18,6 +18,7 @@ def test_a_private_job_waits_for_the_cap_and_pays_for_a_lost_round(tmp_path, sli
         write_manifest(live.workspace.manifest("silo-3"), unsplit)
         live.configure("silo-1", privacy={"max_epsilon": 2})
         gate = live.hold("silo-4", 2)
+        live.hooks["silo-2"].append(("die_after_work", 3))
         for name in live.names:
             live.start(name)
         assert "caps epsilon at 2" in live.wait_for_state("silo-1", "Blocked").message
