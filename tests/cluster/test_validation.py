@@ -128,7 +128,8 @@ def test_a_managed_silo_stays_inside_its_volume(site):
 def test_the_manuals_resources_are_accepted(site):
     manual = (Path(__file__).parents[2] / "docs" / "coordinator.md").read_text()
     samples = re.findall(r"```yaml\n(.*?)```", manual, re.DOTALL)
-    assert [try_out(site, sample).stderr for sample in samples] == ["", ""]
+    resources = [sample for sample in samples if "apiVersion" in sample]
+    assert [try_out(site, each).stderr for each in resources] == ["", ""]
 
 
 def test_the_documented_services_are_accepted_and_their_templates_gain_no_default(site):
