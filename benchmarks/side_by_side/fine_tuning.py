@@ -9,14 +9,16 @@ from experiments import print_row
 from side_by_side.contenders import new_case, race, spread
 from side_by_side.with_fedsilo import ENCRYPTION_FILE
 
+# Named, as a job that sets `rounds` would otherwise run FedAvg.
+FEDSGD = {"strategy": {"name": "fedsgd"}}
 # With the rounds that are not timed: those of the first epoch, which decodes the images.
 JOBS = {
     "`fedavg`, an epoch a round": (
         {"strategy": {"name": "fedavg"}, "training": {"localEpochs": 1}},
         1,
     ),
-    "`fedsgd`, 4% of an epoch a round": ({}, 25),
-    "The same at 224 px": ({"model": {"imageSize": 224}}, 25),
+    "`fedsgd`, 4% of an epoch a round": (FEDSGD, 25),
+    "The same at 224 px": (FEDSGD | {"model": {"imageSize": 224}}, 25),
 }
 
 
