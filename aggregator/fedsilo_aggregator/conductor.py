@@ -20,6 +20,7 @@ from fedsilo.spec.settings import AggregatorSettings
 from fedsilo.v1 import secure_sum_pb2 as pb
 from fedsilo.v1.federation_pb2 import Empty, Notice, Posting, Standing
 from fedsilo.wire import blobs
+from fedsilo.wording import printable
 from fedsilo_aggregator.effort import StepEffort
 from fedsilo_aggregator.errands import Errand
 from fedsilo_aggregator.record import Record, RoundRecord
@@ -354,4 +355,4 @@ class Conductor:
 
 def _tidy(message: str) -> str:
     """A silo's words end up in logs and on screens."""
-    return "".join(c if c.isprintable() else " " for c in message[:_MOST_MESSAGE_CHARACTERS])
+    return printable(message[:_MOST_MESSAGE_CHARACTERS])

@@ -1,7 +1,6 @@
 """Drives the conductor: its clock, its record on disk, and the files that go with its state."""
 
 import asyncio
-import errno
 import json
 import logging
 import time
@@ -14,7 +13,7 @@ from pathlib import Path
 from fedsilo.audit import AUDIT_FILE, AuditLog
 from fedsilo.changes import Changes
 from fedsilo.errors import ReportableError
-from fedsilo.files import replacing, write_file
+from fedsilo.files import is_disk_full, replacing, write_file
 from fedsilo.learning.release import CONFIG_FILE, RESULT_FILE, WEIGHTS_FILE
 from fedsilo.monitoring import ERRORS
 from fedsilo.secure_sum.errors import ProtocolViolation
@@ -36,7 +35,6 @@ _TICK_SECONDS = 0.1
 # Longer than a silo waits before it tries again.
 _DISK_FAULT_SECONDS = 5
 _ADD_AGAIN_SECONDS = 1
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT)
 
 
 class NoSuchBlob(ReportableError):
@@ -193,7 +191,7 @@ class Job:
             except ReportableError as error:
                 conductor.fail(str(error))
             except Exception as error:
-                if isinstance(error, OSError) and error.errno in _NO_ROOM:
+                if is_disk_full(error):
                     self._note_disk_fault(error)
                     self._preparation = None
                 else:
@@ -291,7 +289,7 @@ class Job:
             try:
                 return await asyncio.to_thread(self.spool.add, upload, silos, total)
             except OSError as error:
-                if error.errno not in _NO_ROOM:
+                if not is_disk_full(error):
                     raise
                 self._note_disk_fault(error)
             await asyncio.sleep(_ADD_AGAIN_SECONDS)

@@ -1,4 +1,4 @@
-"""Phrases that several programs use in what they tell people."""
+"""What several programs share in what they tell people."""
 
 from collections.abc import Sequence
 
@@ -8,3 +8,8 @@ _NAMES_SHOWN = 5
 def listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
     return ", ".join(names[:_NAMES_SHOWN]) + more
+
+
+def printable(text: str) -> str:
+    """Another party's words, with no escape code or line break to act on a screen or a log."""
+    return "".join(c if c.isprintable() else " " for c in text)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fedsilo.errors import FedsiloError
-from fedsilo_cli.output import Format, OutputOption, console, print_data, printable
+from fedsilo.wording import printable
+from fedsilo_cli.output import Format, OutputOption, console, print_data
 
 if TYPE_CHECKING:
     from fedsilo.spec.settings import AgentSettings

@@ -9,7 +9,7 @@ import aiohttp
 from yarl import URL
 
 from fedsilo.errors import FedsiloError
-from fedsilo_cli.cluster.views import plain
+from fedsilo.wording import printable
 from fedsilo_cli.output import Format, console, print_data, stderr
 
 _TOKEN_VARIABLE = "FEDSILO_TOKEN"
@@ -25,10 +25,10 @@ def ask(url: str, tool: str | None, images: list[Path], output: Format) -> None:
     findings = list(zip(map(str, images), answer["images"], strict=True))
     for name, found in findings + [("The case", answer)] * (len(images) > 1):
         line = f"{name}: {found['class']} ({found['probabilities'][found['class']]:.1%})"
-        console.print(plain(line), soft_wrap=True)
+        console.print(printable(line), soft_wrap=True)
     facts = [f"Case {case['id']}, model {answer['modelVersion']}.", *answer["notes"]]
     for fact in (*facts, case["intendedUse"]):
-        stderr.print(plain(fact), soft_wrap=True)
+        stderr.print(printable(fact), soft_wrap=True)
     return None
 
 
@@ -65,7 +65,7 @@ async def _open_case(root: URL, token: str, tool: str | None, images: list[Path]
             content = await got.json()
         if not got.ok:
             about = f"{images[content['image']]}: " if "image" in content else ""
-            raise FedsiloError(plain(f"{about}{content.get('error', got.reason)}"))
+            raise FedsiloError(printable(f"{about}{content.get('error', got.reason)}"))
         return content
 
     headers = {"Authorization": f"Bearer {token}"}
@@ -76,7 +76,7 @@ async def _open_case(root: URL, token: str, tool: str | None, images: list[Path]
         ) as session:
             names = [found["name"] for found in (await call("GET", "tools"))["items"]]
             if tool not in names and (tool or len(names) > 1):
-                raise FedsiloError(plain(f"Choose with --tool one of: {', '.join(names)}."))
+                raise FedsiloError(printable(f"Choose with --tool one of: {', '.join(names)}."))
             most = (await call("GET", "me"))["limits"]["mostMegabytes"]
             if sum(image.stat().st_size for image in images) > most * 10**6:
                 raise FedsiloError(f"The service takes {most} MB at once. Send fewer or smaller.")

@@ -22,10 +22,6 @@ class Format(StrEnum):
 OutputOption = Annotated[Format, typer.Option("--output", "-o", help="How to print the result.")]
 
 
-def printable(text: str) -> str:
-    return "".join(c if c.isprintable() else " " for c in text)
-
-
 def print_data(data: object, output: Format) -> None:
     if output is Format.YAML:
         typer.echo(yaml.safe_dump(data, sort_keys=False, allow_unicode=True), nl=False)

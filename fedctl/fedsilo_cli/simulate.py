@@ -1,12 +1,12 @@
 """`fedctl simulate`."""
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from fedsilo.errors import FedsiloError
+from fedsilo.files import user_cache
 from fedsilo_cli.data import ColumnOption, LabelOption, data_source, pairs
 from fedsilo_cli.output import console, stderr
 from fedsilo_cli.samples import usable_samples
@@ -134,8 +134,7 @@ def simulate(
     from fedsilo_cli.simulation.silos import DataOptions, make_holdings
     from fedsilo_cli.simulation.workspace import Workspace
 
-    cache_home = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
-    cache = (cache or cache_home / "fedsilo").absolute()
+    cache = (cache or user_cache()).absolute()
     divided = make_holdings(
         DataOptions(
             data,

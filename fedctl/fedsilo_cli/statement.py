@@ -4,8 +4,8 @@ from fedsilo.secure_sum.charter import Charter
 from fedsilo.spec.privacy import centres_features
 from fedsilo.spec.quorum import FEWEST_PRIVATE
 from fedsilo.spec.terms import Terms
+from fedsilo.wording import printable
 from fedsilo_agent.folder import DataFacts
-from fedsilo_cli.output import printable
 
 _CHANGE = "each round's change to the model, with its loss and accuracy"
 _MOMENTS = "each class's summed image features, and the features' second moments"

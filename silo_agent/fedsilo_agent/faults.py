@@ -3,7 +3,6 @@
 Logs are shipped and statuses go to the coordinator, so the full error goes only to a local file.
 """
 
-import errno
 import os
 import traceback
 from contextlib import suppress
@@ -11,7 +10,7 @@ from pathlib import Path
 
 from fedsilo.data.errors import DataError, UnusableData
 from fedsilo.errors import ReportableError
-from fedsilo.files import write_file
+from fedsilo.files import is_disk_full, write_file
 
 
 def first_cause(error: BaseException) -> BaseException:
@@ -34,7 +33,7 @@ def report(error: BaseException, details: Path) -> str:
         )
     if isinstance(cause, DataError):
         return "The data cannot be read. Run `fedctl data check` on it at the hospital."
-    if isinstance(cause, OSError) and cause.errno in (errno.ENOSPC, errno.EDQUOT):
+    if is_disk_full(cause):
         return "The disk that holds the agent's state folder is full. Enlarge it."
     what = os.strerror(cause.errno) if isinstance(cause, OSError) and cause.errno else ""
     return (

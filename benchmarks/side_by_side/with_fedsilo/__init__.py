@@ -9,7 +9,8 @@ ENCRYPTION_FILE = "encryption"
 
 def count_as_encryption(case, owner, *methods):
     """Note when each call ended, and the CPU seconds that it took."""
-
+    if case.work != "fine-tuning":
+        return
     notes = Path(case.folder, ENCRYPTION_FILE).open("a", buffering=1)  # noqa: SIM115
 
     def counting(method):
@@ -22,5 +23,5 @@ def count_as_encryption(case, owner, *methods):
 
         return counted
 
-    for name in methods if case.work == "fine-tuning" else ():
+    for name in methods:
         setattr(owner, name, counting(getattr(owner, name)))

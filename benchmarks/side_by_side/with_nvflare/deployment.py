@@ -103,7 +103,7 @@ def decrypt(case: Case, kits: Path):
     import torch  # Only now, or it would count in the rounds' memory.
 
     context = tenseal.context_from((kits / "silo-0/startup/client_context.tenseal").read_bytes())
-    saved = torch.load(encrypted_checkpoint(case), weights_only=False)["model"]
+    saved = torch.load(encrypted_checkpoint(case), weights_only=True)["model"]
     model = load_file(case.state)
     for name, value in model.items():
         flat = tenseal.ckks_vector_from(context, saved[name]).decrypt()

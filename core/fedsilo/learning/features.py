@@ -21,7 +21,6 @@ from fedsilo.learning.network import Network
 # Part of the key: raise it when decoding or preprocessing changes.
 _VERSION = 1
 _ROWS_A_COMMIT = 64
-_SELECT = "SELECT {} FROM images WHERE digest = ?"
 
 Load = Callable[[Sequence[Sample]], Iterable[torch.Tensor]]
 
@@ -39,9 +38,15 @@ def feature_matrix(
         tempfile.TemporaryFile(dir=cache) as file,
     ):
         for sample in samples:
-            file.write(known.execute(_SELECT.format("features"), [sample.digest]).fetchone()[0])
+            row = known.execute("SELECT features FROM images WHERE digest = ?", [sample.digest])
+            file.write(row.fetchone()[0])
         file.flush()
         return np.asarray(np.memmap(file, "<f4", "r")).reshape(len(samples), -1)
+
+
+def fill_cache(network: Network, samples: Sequence[Sample], cache: Path, load: Load) -> None:
+    with _cached(network, samples, cache, load, view_number=0):
+        pass
 
 
 @contextmanager
@@ -52,7 +57,7 @@ def _cached(
     weights = network.backbone_digest()
     try:
         with closing(_open(cache / f"{_key(network, weights, view_number)}.sqlite")) as known:
-            query = _SELECT.format(1)
+            query = "SELECT 1 FROM images WHERE digest = ?"
             missing = [s for s in samples if not known.execute(query, [s.digest]).fetchone()]
             if missing:
                 views = (view(images, view_number) for images in load(missing))

@@ -11,7 +11,8 @@ _WAITING: dict[tuple[str, Path], Network] = {}
 
 def prebuild(terms: Terms, weights: Path) -> None:
     network = _WAITING[dump_terms(terms), weights.resolve()] = Network(terms, pretrained=weights)
-    assert network.frozen_digest
+    # It is kept, so no child hashes the frozen tensors again.
+    _ = network.frozen_digest
 
 
 def pretrained_network(terms: Terms, weights: Path) -> Network:

@@ -123,10 +123,10 @@ def logs(
 
 def _print_events(api: "Api", job: "Object") -> None:
     from fedsilo.cluster.kinds import EVENT
-    from fedsilo_cli.cluster.views import plain
+    from fedsilo.wording import printable
 
     for event in api.all(EVENT, fieldSelector=f"involvedObject.uid={job['metadata']['uid']}"):
-        typer.echo(plain(f"{event['lastTimestamp']} {event['reason']}: {event['message']}"))
+        typer.echo(printable(f"{event['lastTimestamp']} {event['reason']}: {event['message']}"))
 
 
 def wait(
@@ -141,12 +141,12 @@ def wait(
     """Wait for a job to end. The exit code is 0 only if it succeeded."""
     from fedsilo.cluster.kinds import JOB, job_status
     from fedsilo.spec.progress import Phase
-    from fedsilo_cli.cluster.views import plain
+    from fedsilo.wording import printable
 
     said = None
     for found in follow(connect(namespace, context, kubeconfig), JOB, job, timeout):
         current = job_status(found)
-        line = plain(f"{current.phase}: {current.message}")
+        line = printable(f"{current.phase}: {current.message}")
         if current.phase is Phase.SUCCEEDED:
             return typer.echo(line)
         if current.phase.is_final:

@@ -38,7 +38,8 @@ def list_silos(
 ) -> None:
     """List the silos, with the fingerprints that hospitals compare."""
     from fedsilo.cluster.kinds import SILO, name_of, silo_status
-    from fedsilo_cli.cluster.views import plain, print_whole, silos_table
+    from fedsilo.wording import printable
+    from fedsilo_cli.cluster.views import print_whole, silos_table
 
     api = connect(namespace, context, kubeconfig)
     silos = api.all(SILO, labelSelector=selector)
@@ -49,7 +50,7 @@ def list_silos(
     print_whole(silos_table(silos))
     for silo in silos:
         if (status := silo_status(silo)).reason != status.phase:
-            stderr.print(f"{name_of(silo)}: {plain(status.message)}", soft_wrap=True)
+            stderr.print(f"{name_of(silo)}: {printable(status.message)}", soft_wrap=True)
     return None
 
 

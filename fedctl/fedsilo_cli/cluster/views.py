@@ -18,6 +18,7 @@ from fedsilo.cluster.kinds import (
 from fedsilo.spec.progress import Phase, SiloProgress, SiloState
 from fedsilo.spec.quorum import Quorum
 from fedsilo.spec.status import JobStatus, SiloPhase, now
+from fedsilo.wording import printable
 from fedsilo_cli.output import console
 
 _AMPLE_WIDTH = 10_000
@@ -42,11 +43,6 @@ def print_whole(view: RenderableType) -> None:
         text = Text.assemble(*((segment.text, segment.style or "") for segment in line))
         text.rstrip()
         console.print(text, soft_wrap=True)
-
-
-def plain(text: str) -> str:
-    """A silo's words cannot steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def duration(seconds: float) -> str:
@@ -76,7 +72,7 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> Table:
     for number, heading in enumerate(header, 1):
         shown.add_column(heading, no_wrap=number < len(header), overflow="fold")
     for first, *rest in rows:
-        shown.add_row(Text(first), *(Text(plain(cell), _STYLES.get(cell, "")) for cell in rest))
+        shown.add_row(Text(first), *(Text(printable(cell), _STYLES.get(cell, "")) for cell in rest))
     return shown
 
 

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from fedsilo.data.sample import Sample
-from fedsilo.learning.features import feature_matrix
+from fedsilo.learning.features import fill_cache
 from fedsilo.learning.loading import ImageLoader
 from fedsilo.learning.prebuilt import prebuild, pretrained_network
 from fedsilo.spec.settings import AgentSettings
@@ -63,5 +63,5 @@ def cache_features(
             yield images
             tell(done := done + len(images))
 
-    feature_matrix(network, samples, cache, load)
+    fill_cache(network, samples, cache, load)
     tell(None)

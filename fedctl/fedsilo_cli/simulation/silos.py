@@ -130,10 +130,12 @@ def _deal(samples: Sequence[Sample], options: DataOptions, seed: int) -> Silos:
 
 
 def _site_called(groups: Silos, wanted: str) -> str:
+    if wanted in groups:
+        return wanted
     # A name that is not in Latin letters leaves no stem of its own.
     alike = [site for site in groups if _stem(site) == _stem(wanted) != _NO_STEM]
-    if wanted in groups or len(alike) == 1:
-        return wanted if wanted in groups else alike[0]
+    if len(alike) == 1:
+        return alike[0]
     raise DataError(f"--hold-out: there is no silo {wanted}. There are {', '.join(groups)}.")
 
 

@@ -1,6 +1,5 @@
 """A model folder's identity, and its ONNX graph."""
 
-import os
 import subprocess
 import sys
 from contextlib import suppress
@@ -11,6 +10,7 @@ from typing import Any, Self
 from fedsilo.cluster.stored_model import MANIFEST_FILE, StoredModel
 from fedsilo.digests import digest, file_digest
 from fedsilo.errors import FedsiloError
+from fedsilo.files import user_cache
 from fedsilo.learning.release import CONFIG_FILE, WEIGHTS_FILE, read_config
 from fedsilo.metrics.decision import Decision
 from fedsilo_serving.answers import ServedModel
@@ -79,7 +79,7 @@ class Release:
 
 
 def default_cache() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fedsilo" / "onnx"
+    return user_cache() / "onnx"
 
 
 def _written(path: Path) -> float:

@@ -1,6 +1,5 @@
 """What stands around every request: the login, the pace, the headers and the errors."""
 
-import errno
 import logging
 from http import HTTPStatus
 from pathlib import Path
@@ -8,6 +7,7 @@ from pathlib import Path
 from aiohttp import hdrs, web
 from aiohttp.typedefs import Handler
 
+from fedsilo.files import is_disk_full
 from fedsilo.monitoring import ERRORS
 from fedsilo_serving.portal.api import USER, Api
 from fedsilo_serving.portal.forms import MOST_TEXT_BYTES
@@ -70,7 +70,7 @@ def _as_refusal(error: Exception) -> Refusal:
         return Refusal(HTTPStatus(error.status), f"{error.reason}.")
     ERRORS.labels("request").inc()
     log.error("A request failed.", exc_info=error)
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+    if is_disk_full(error):
         problem = "The service's disk is full. Tell its administrator."
         return Refusal(HTTPStatus.INSUFFICIENT_STORAGE, problem)
     return Refusal(HTTPStatus.INTERNAL_SERVER_ERROR, "The service failed. Tell its administrator.")

@@ -151,7 +151,7 @@ class Pool:
             async with self._session.get(url, timeout=patience, allow_redirects=False) as response:
                 if response.status == HTTPStatus.OK:
                     self._mark(backend, Health.model_validate_json(await response.read()).version)
-                # A replica that has never served says 503 while it loads its model.
+                # 503 from a replica that is not serving is no news: it says so while it loads.
                 elif backend.version or response.status != HTTPStatus.SERVICE_UNAVAILABLE:
                     self._mark(backend, None, f"its health check gave status {response.status}")
         except (aiohttp.ClientError, TimeoutError, ValueError):
