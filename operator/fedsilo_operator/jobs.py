@@ -32,7 +32,7 @@ from fedsilo_operator.follower import News, Target
 from fedsilo_operator.reporting import Answers, Pass
 from fedsilo_operator.settings import OperatorSettings
 from fedsilo_operator.signer import Signer, host_of
-from fedsilo_operator.starting import NotYet, choose_members, choose_start
+from fedsilo_operator.starting import NotYet, choose_members, choose_start, find_earlier
 from fedsilo_operator.store import STORE_RETRY, ModelStore
 
 _DATA_FOLDER = Path("/data")
@@ -122,7 +122,14 @@ class JobPass(Pass[JobStatus]):
         if arrangements.suspend:
             self._suspend()
             return
-        start = choose_start(self._api, self._store, self._resource, terms)
+        if earlier := find_earlier(self._api, self._resource, terms):
+            # On record, since that job may be deleted as soon as it has failed.
+            self._change(start_job_uid=earlier["metadata"]["uid"])
+            if not kinds.job_status(earlier).phase.is_final:
+                raise NotYet(
+                    "WaitingForJob", f"Waiting for the job {terms.model.start_from} to end."
+                )
+        start = choose_start(self._store, self._resource, terms, self.status.start_job_uid)
         members = choose_members(self._api.all(SILO), arrangements.silos.selector, terms)
         quorum = Quorum.of(len(members), terms.secure_sum)
         self._change(

@@ -52,22 +52,36 @@ def choose_members(silos: Sequence[Object], selector: LabelSelector, terms: Term
     return members
 
 
-def choose_start(api: Api, store: ModelStore, job: Object, terms: Terms) -> str | None:
-    """The newest stored model of the job that startFrom names, unless an annotation names one.
-    Raises SpecError for a misfit."""
-    earlier = terms.model.start_from
+def find_earlier(api: Api, job: Object, terms: Terms) -> Object | None:
+    """The job that startFrom names, if it is there and no annotation names a model instead."""
+    name = terms.model.start_from
+    return api.find(JOB, name) if name and name != name_of(job) and not _named_model(job) else None
+
+
+def choose_start(store: ModelStore, job: Object, terms: Terms, uid: str | None) -> str | None:
+    """The stored model that an annotation names, or else that of the earlier job with this uid, or
+    else the newest under the name in startFrom. Raises SpecError for a misfit."""
+    earlier, exact = terms.model.start_from, _named_model(job)
     if earlier is None:
         return None
-    exact = job["metadata"].get("annotations", {}).get(kinds.START_ANNOTATION)
-    found = api.find(JOB, earlier) if earlier != name_of(job) and not exact else None
-    if found and not kinds.job_status(found).phase.is_final:
-        raise NotYet("WaitingForJob", f"Waiting for the job {earlier} to end.")
     try:
         models = [model for model in store.models(earlier) if exact in (None, model.id)]
         if not models:
             raise NotYet("NoSuchModel", f"The store has no model of a job called {earlier}.")
-        with store.open(models[-1].id, CONFIG_FILE) as config:
+        own = [model for model in models if exact or not uid or model.version.endswith(uid[:8])]
+        if not own:
+            raise NotYet(
+                "NoSuchModel",
+                f"The job {earlier} left no model. Create it anew. Or, to start from an older "
+                f"model, annotate this job with {kinds.START_ANNOTATION}={models[-1].id}",
+            )
+        with store.open(own[-1].id, CONFIG_FILE) as config:
             require_fit(json.loads(config.read()), terms)
     except StoreError as error:
         raise NotYet("StoreFailed", str(error)) from None
-    return models[-1].id
+    return own[-1].id
+
+
+def _named_model(job: Object) -> str | None:
+    named: str | None = job["metadata"].get("annotations", {}).get(kinds.START_ANNOTATION)
+    return named

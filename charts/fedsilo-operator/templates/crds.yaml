@@ -991,6 +991,10 @@ spec:
               aggregator:
                 type: string
                 description: The aggregator's host:port, while the job is on offer.
+              startJobUid:
+                type: string
+                description: Of the job that startFrom names, once it has been seen. Only its model then
+                  counts.
               startModel:
                 type: string
                 description: The stored model that startFrom meant when the job started.

@@ -77,6 +77,9 @@ class JobStatus(Status, Progress):
     aggregator: str | None = None
     """The aggregator's host:port, while the job is on offer."""
 
+    start_job_uid: str | None = None
+    """Of the job that startFrom names, once it has been seen. Only its model then counts."""
+
     start_model: str | None = None
     """The stored model that startFrom meant when the job started."""
 
