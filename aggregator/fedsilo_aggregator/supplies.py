@@ -27,10 +27,16 @@ def prepare(settings: AggregatorSettings, tell: Callable[[str], object]) -> Supp
     own = terms.coordinator_set
     has_start = terms.model.start_from or terms.model.weights != "pretrained" or terms.warms_up
     lends = bool(own and own.shareable)
-    if (has_start and not start.exists()) or (lends and not lent.exists()):
+    if (
+        terms.model.start_from
+        or (has_start and not start.exists())
+        or (lends and not lent.exists())
+    ):
         # Only these cases need torch, and its memory.
         from fedsilo_aggregator import warm_up
 
+        if terms.model.start_from:
+            warm_up.check_start(settings, start)
         if lends:
             warm_up.pack_own_set(settings, lent, tell)
         if has_start and not start.exists():

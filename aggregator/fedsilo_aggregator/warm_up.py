@@ -12,7 +12,7 @@ from fedsilo.files import replacing
 from fedsilo.learning import lending
 from fedsilo.learning.learner import Learner
 from fedsilo.learning.network import Network, model_config
-from fedsilo.learning.release import write_weights
+from fedsilo.learning.release import require_same_preprocessing, write_weights
 from fedsilo.learning.weights import find_weights
 from fedsilo.spec.recipe import Strategy
 from fedsilo.spec.settings import AggregatorSettings
@@ -25,6 +25,11 @@ Tell = Callable[[str], object]
 
 def pack_own_set(settings: AggregatorSettings, path: Path, tell: Tell) -> None:
     lending.pack(_own_samples(settings, tell), model_config(settings.terms), path)
+
+
+def check_start(settings: AggregatorSettings, path: Path) -> None:
+    """Silos refuse it too, but only after their hospitals' approval, and cannot end the job."""
+    require_same_preprocessing(path, model_config(settings.terms))
 
 
 def make_start(settings: AggregatorSettings, path: Path, tell: Tell) -> None:

@@ -8,13 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from fedsilo.learning.network import model_config
 from fedsilo.learning.release import WEIGHTS_FILE, digest_of_model, write_weights
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.spec.settings import AggregatorSettings
 from fedsilo.tensor_files import save_tensors
 from fedsilo.wire import blobs
 from fedsilo_aggregator.job import Job
-from fedsilo_aggregator.models import accept_model
+from fedsilo_aggregator.models import START_FILE, accept_model
 from fedsilo_aggregator.supplies import Supplies
 from jobs import TINY, make_terms
 from secure_sum.schedules import CENSUS, MOST_TICKS, World, use_cheap_cryptography
@@ -79,6 +80,18 @@ async def test_a_starting_model_that_finds_no_room_is_noted(tmp_path):
     with pytest.raises(OSError):
         await job.take_start(pieces())
     assert "No space left" in job.progress().message
+
+
+@pytest.mark.parametrize(("other", "phase"), [({}, "Enlisting"), ({"mean": [0, 0, 0]}, "Failed")])
+async def test_a_starting_model_with_other_preprocessing_fails_the_job(tmp_path, other, phase):
+    config = model_config(make_terms())
+    config["pretrained_cfg"] |= other
+    with (tmp_path / START_FILE).open("wb") as file:
+        write_weights(file, {"weights": np.ones(2, "f4")}, config)
+    job = job_in(tmp_path, model=TINY | {"startFrom": "earlier"})
+    await until(job, lambda: job.progress().phase != "Pending")
+    assert job.progress().phase == phase
+    assert ("other preprocessing" in job.progress().message) == bool(other)
 
 
 async def test_adding_uploads_waits_for_room(tmp_path, monkeypatch):
