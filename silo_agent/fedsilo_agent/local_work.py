@@ -137,7 +137,8 @@ class LocalWork:
 
 
 def _approved_start(path: Path, charter: Charter) -> tuple[Tensors, Decision]:
-    with suppress(SafetensorError, ValueError):
+    # The digest is over the tensors. TypeError is for those of a type that NumPy lacks.
+    with suppress(SafetensorError, TypeError, ValueError):
         tensors, decision = read_weights(path)
         if digest_of_start(tensors, decision) == charter.message.start_digest:
             return tensors, decision

@@ -10,6 +10,7 @@ from pathlib import Path
 from fedsilo.data.sample import Sample
 from fedsilo.files import replacing
 from fedsilo.learning import lending
+from fedsilo.learning.network import most_file_bytes
 from fedsilo.learning.share import kinds_summed_apart
 from fedsilo.monitoring import ERRORS
 from fedsilo.privacy.strategies import require_private
@@ -192,13 +193,13 @@ class Membership:
     async def _load(self, charter: Charter, samples: Sequence[Sample]) -> Steps:
         seat, folder = self._seat, self._seat.folder
         seat.voice.stand(Standing.STATE_PREPARING, "loading the model")
-        for digest, blob, path, most in (
-            (charter.message.start_digest, blobs.START, folder.start, blobs.MAX_BYTES),
-            (charter.message.lent_digest, blobs.LENT, folder.lent, 2 * lending.MOST_BYTES),
-        ):
-            if digest and not path.exists():
-                with replacing(path) as file:
-                    await seat.client.download(blob, file, most)
+        if charter.message.start_digest and not folder.start.exists():
+            most = await seat.compute(lambda _: most_file_bytes(charter.terms))
+            with replacing(folder.start) as file:
+                await seat.client.download(blobs.START, file, most)
+        if charter.message.lent_digest and not folder.lent.exists():
+            with replacing(folder.lent) as file:
+                await seat.client.download(blobs.LENT, file, 2 * lending.MOST_BYTES)
 
         def load(_stop: object) -> Steps:
             work = LocalWork(seat.signer.name, seat.settings, charter, samples, folder)

@@ -5,6 +5,8 @@ from datetime import timedelta
 
 import grpc
 import pytest
+import torch
+from safetensors.torch import save_file
 
 from fedsilo.identity.authority import Authority
 from fedsilo.identity.credentials import Credentials
@@ -15,6 +17,7 @@ from fedsilo.v1 import federation_pb2 as pb
 from fedsilo.wire.clients import COORDINATOR_SERVICE, HUB_SERVICE, JOB_SERVICE
 from fedsilo.wire.connection import Connection
 from fedsilo.wire.options import JOB_KEY, MAX_MESSAGE_BYTES, SILO_KEY
+from fedsilo_aggregator.models import START_FILE
 from fedsilo_hub.limits import MOST_OPEN_CALLS
 from jobs import make_signers
 
@@ -141,6 +144,23 @@ async def test_bad_and_excessive_calls_are_refused_and_the_sum_is_unharmed(live)
     result = await asyncio.to_thread(live.finish)
     assert result["rounds"][0]["contributors"] == live.names
     live.assert_sound()
+
+
+def test_a_starting_model_is_refused_if_too_large_or_not_the_approved_one(federation):
+    live = federation(3).start_coordinator()
+    live.wait_for_phase("Enlisting")
+    start = live.workspace.aggregator / START_FILE
+    start.write_bytes(start.read_bytes() + bytes(1 << 20))
+    # Of a type that NumPy lacks, and as if it had been downloaded.
+    kept = live.job_folder("silo-2").start
+    kept.parent.mkdir(parents=True)
+    save_file({"weights": torch.ones(2, dtype=torch.bfloat16)}, kept)
+    for name in live.names:
+        live.start(name)
+    assert "start is larger than" in live.wait_for_state("silo-1", "Blocked").message
+    assert not live.job_folder("silo-1").start.exists()
+    live.wait_for_state("silo-2", "Blocked")
+    assert "not the approved one" in live.wait(lambda: live.audit("silo-2", "refused"))[0]["reason"]
 
 
 def test_a_malformed_contribution_harms_only_its_sender(federation):

@@ -23,6 +23,7 @@ from fedsilo.spec.terms import Terms
 
 _STATISTICS = ("running_mean", "running_var", "num_batches_tracked")
 _KEPT_SETTINGS = ("interpolation", "mean", "std", "crop_pct", "crop_mode", "classifier")
+_MOST_HEADER_BYTES = 1 << 20
 
 
 def best_device() -> torch.device:
@@ -159,6 +160,12 @@ def model_config(terms: Terms) -> dict[str, Any]:
         },
         "fedsilo": {"formatVersion": FORMAT_VERSION},
     }
+
+
+def most_file_bytes(terms: Terms) -> int:
+    """What a file with the job's whole model can weigh."""
+    tensors = _create(terms, model_config(terms), None).state_dict()
+    return sum(tensor.nbytes for tensor in tensors.values()) + _MOST_HEADER_BYTES
 
 
 def _create(terms: Terms, config: dict[str, Any], pretrained: Path | None) -> nn.Module:
