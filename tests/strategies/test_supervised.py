@@ -8,6 +8,7 @@ from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from fedsilo.data.sample import Split
 from fedsilo.learning.sampling import draw_batches, draw_rates
 from fedsilo.learning.schedule import rate_factor
+from fedsilo.learning.scoring import Diverged
 from fedsilo.learning.turn import NEVER
 from fedsilo.spec.base import SpecError
 from fedsilo.spec.recipe import Training
@@ -121,6 +122,19 @@ def test_the_closed_form_is_linear_discriminant_analysis(class_balance):
     theirs = LinearDiscriminantAnalysis("lsqr", 0.3).fit(rows, labels).predict_proba(rows)
     np.testing.assert_allclose(ours[:, :3], theirs, atol=0.02)
     assert ours[:, 3].max() < 1e-30
+
+
+@pytest.mark.parametrize(("views", "rows"), [(1, 40), (40, 1)])
+def test_moments_are_exact_beyond_what_a_float_holds(views, rows):
+    # With 44 images in a class, the scale is 2^14.
+    discriminant, labels = Discriminant(3, [44], True), np.zeros(rows, int)
+    whole = np.random.default_rng(0).integers(2**24 - 999, 2**24, (views, rows, 3))
+    features, exact = (whole / 2**14).astype("f4"), whole.reshape(-1, 3).astype(object)
+    found = discriminant.moments(features, labels)["second moments"]
+    assert found.tolist() == (exact.T @ exact)[np.triu_indices(3)].tolist()
+    assert found.min() > 2**53
+    with pytest.raises(Diverged, match="too large"):
+        discriminant.moments(2 * features, labels)
 
 
 def test_a_small_class_is_not_penalised_for_the_noise_in_its_mean():

@@ -64,20 +64,24 @@ class Discriminant:
         """Each view has a row of features for each label."""
         classes = len(self.class_counts)
         sizes, sums = np.zeros(classes, np.int64), np.zeros((classes, self.width))
-        products = np.zeros((self.width, self.width))
+        products = np.zeros((self.width, self.width), np.int64)
         for features in views:
             for at in range(0, len(labels), _ROWS_AT_ONCE):
                 these = labels[at : at + _ROWS_AT_ONCE]
                 rows = np.rint(features[at : at + _ROWS_AT_ONCE] * self.scales[these, None])
+                block = rows.T @ rows
+                if not (products.diagonal() + block.diagonal()).max() < 2**55:
+                    raise Diverged("the model's features are too large, or not finite")
+                if block.diagonal().max() >= 2**53:
+                    # Floats are far quicker, but no longer exact.
+                    block = rows.T.astype(np.int64) @ rows.astype(np.int64)
                 sizes += np.bincount(these, minlength=classes)
                 sums += np.eye(classes)[these].T @ rows
-                products += rows.T @ rows
-        if not products.diagonal().max() < 2**55:
-            raise Diverged("the model's features are too large, or not finite")
+                products += block.astype(np.int64)
         return {
             "class sizes": sizes,
             "class sums": sums.astype(np.int64),
-            "second moments": products[np.triu_indices(self.width)].astype(np.int64),
+            "second moments": products[np.triu_indices(self.width)],
         }
 
     @property
