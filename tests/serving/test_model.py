@@ -89,11 +89,13 @@ def test_an_onnx_file_of_other_weights_is_not_used_and_an_export_is_kept(models,
     assert release.graph(tmp_path / "cache") == (models[0] / "model.onnx").read_bytes()
 
 
-def test_an_onnx_file_that_was_cut_short_is_not_used(models, tmp_path):
+@pytest.mark.parametrize("share", [0, 0.5, 1], ids=["graph", "weights", "cut short"])
+def test_a_damaged_onnx_file_is_not_used(models, tmp_path, share):
     folder = shutil.copytree(models[0], tmp_path / "model")
     release, whole = Release.read(folder), (folder / "model.onnx").read_bytes()
     (tmp_path / f"{release.served.digest}.onnx").write_bytes(whole)
-    (folder / "model.onnx").write_bytes(whole[:-1])
+    at = int(share * (len(whole) - 1))
+    (folder / "model.onnx").write_bytes(whole[:at] + b"\xff" * (share < 1) + whole[at + 1 :])
     assert release.graph(tmp_path) == whole
 
 

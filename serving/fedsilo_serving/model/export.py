@@ -16,7 +16,7 @@ from torch import Tensor, nn
 from fedsilo.errors import FedsiloError
 from fedsilo.files import write_file
 from fedsilo.learning.onnx_graph import export_graph
-from fedsilo_serving.model.release import HEAT_MAPS, LOGITS, SOURCE_KEY, Release
+from fedsilo_serving.model.release import HEAT_MAPS, LOGITS, SEAL_BYTES, SOURCE_KEY, Release
 
 
 class WithHeatMaps(nn.Module):
@@ -61,11 +61,12 @@ def export_model(folder: Path, out: Path) -> None:
         content = export_graph(WithHeatMaps(model), size, [LOGITS, HEAT_MAPS])
     else:
         content = export_graph(model, size, [LOGITS])
-    graph = onnx.load_from_string(content)
-    # The source comes last, so a file that was cut short has none.
-    notes = {"config": json.dumps(release.config), SOURCE_KEY: str(release.served.digest)}
-    onnx.helper.set_model_props(graph, notes)
-    write_file(out, graph.SerializeToString(), mode=0o644)
+    # Protobuf merges messages that follow each other, so the last note's value ends the file.
+    notes = onnx.ModelProto()
+    values = {"config": json.dumps(release.config), SOURCE_KEY: "?" * SEAL_BYTES}
+    onnx.helper.set_model_props(notes, values)
+    content += notes.SerializeToString()[:-SEAL_BYTES]
+    write_file(out, content + release.seal(content), mode=0o644)
 
 
 def _has_heat_maps(model: nn.Module, size: list[int]) -> bool:

@@ -20,7 +20,8 @@ LOGITS = "logits"
 HEAT_MAPS = "heat_maps"
 
 # Raise the number when the graph's inputs or outputs change: older files are then made again.
-SOURCE_KEY = "fedsilo.source.1"
+SOURCE_KEY = "fedsilo.source.2"
+SEAL_BYTES = 64
 
 _GRAPHS_KEPT = 8
 
@@ -68,12 +69,14 @@ class Release:
             old.unlink(missing_ok=True)
         return found
 
+    def seal(self, graph: bytes) -> bytes:
+        """How an ONNX file ends that was made from these weights, and is undamaged."""
+        return digest(SOURCE_KEY, self.served.digest, graph).hex().encode()
+
     def _graph_in(self, path: Path) -> bytes | None:
-        # The note as protobuf writes it. Importing onnx to parse it would double a batch's start.
-        note = f"{SOURCE_KEY}\x12\x40{self.served.digest}".encode()
         with suppress(FileNotFoundError):
             content = path.read_bytes()
-            if content.rfind(note) >= 0:
+            if content[-SEAL_BYTES:] == self.seal(content[:-SEAL_BYTES]):
                 return content
         return None
 
