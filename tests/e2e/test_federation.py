@@ -48,7 +48,7 @@ def test_an_invitation_works_once(federation):
     stranger.helm("uninstall", "silo-agent")
 
 
-def test_the_doctor_finds_nothing_wrong_and_the_log_gives_the_fingerprint(federation):
+def test_the_doctor_finds_nothing_wrong_and_gives_the_fingerprint(federation):
     said = federation.north.follow("rollout status")
     assert {"data", "weights", "disk"} <= set(re.findall(r"^ok +(\w+)", said, re.M))
     assert federation.fingerprints()["north"] in said
