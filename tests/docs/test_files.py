@@ -72,10 +72,11 @@ def check_resource(resource):
 @pytest.mark.parametrize("example", EXAMPLES)
 def test_each_example_is_valid(example):
     # Kubernetes's own kinds are applied in tests/e2e.
-    ours = [one for one in read_documents(ROOT / example) if "fedsilo" in one["apiVersion"]]
-    assert ours
-    for resource in ours:
-        check_resource(resource)
+    resources = read_documents(ROOT / example)
+    assert resources
+    for resource in resources:
+        if resource["apiVersion"] not in ("v1", "batch/v1"):
+            check_resource(resource)
 
 
 @pytest.mark.parametrize("block", [b for page in PAGES for b in blocks(page, "yaml")], ids=str)

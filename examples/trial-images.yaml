@@ -1,4 +1,4 @@
-# Three managed silos with made-up images, for examples/demo.yaml on a cluster of one node.
+# Made-up images, for examples/demo.yaml on a cluster of one node.
 # See "Try it first" in docs/coordinator.md.
 apiVersion: v1
 kind: PersistentVolumeClaim
@@ -23,18 +23,3 @@ spec:
           securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}
           volumeMounts: [{name: images, mountPath: /images}]
       volumes: [{name: images, persistentVolumeClaim: {claimName: trial-images}}]
----
-apiVersion: fedsilo.dev/v1alpha1
-kind: Silo
-metadata: {name: trial-1}
-spec: {managed: {datasets: {demo: {claimName: trial-images, path: "1"}}}}
----
-apiVersion: fedsilo.dev/v1alpha1
-kind: Silo
-metadata: {name: trial-2}
-spec: {managed: {datasets: {demo: {claimName: trial-images, path: "2"}}}}
----
-apiVersion: fedsilo.dev/v1alpha1
-kind: Silo
-metadata: {name: trial-3}
-spec: {managed: {datasets: {demo: {claimName: trial-images, path: "3"}}}}
