@@ -2,6 +2,7 @@ import hashlib
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from pydantic import ValidationError
@@ -152,3 +153,33 @@ def test_an_excluded_patient_is_not_kept_through_a_copy_under_another_id(tmp_pat
     path = manifest(tmp_path, "path,label,patient\na1.png,x,A\na2.png,x,A\nb1.png,x,B\nc.png,x,C\n")
     exclusion = read_exclusion(manifest(tmp_path, "B", "list"), DataSource(path=path), None)
     assert [sample.patient for sample in exclusion.apply(check(path).samples)] == ["C"]
+
+
+def excluded_by(folder, typed):
+    ids = ["Doe, Jane", "1234067", "7000", "B", ""]
+    for number in range(len(ids)):
+        picture(folder / f"{number}.png", str(number))
+    rows = "".join(f'{number}.png,x,"{patient}"\n' for number, patient in enumerate(ids))
+    source = DataSource(path=manifest(folder, f"path,label,patient\n{rows}"))
+    exclusion = read_exclusion(manifest(folder, typed, "list"), source, None)
+    return [ids[int(Path(path).stem)] for path in sorted(exclusion.paths)], exclusion.unmatched
+
+
+@pytest.mark.parametrize(
+    "typed",
+    [
+        "Doe, Jane\n1,234,067\n7,000\n",
+        '"Doe, Jane", "1,234,067","7,000",,\n',
+        '"doe, jane";1.234.067;7.000\n',
+        '"Doe, Jane"\t1\N{NARROW NO-BREAK SPACE}234 067\t7\'000\n',
+        'Doe, Jane\n"1234067,,7000"\n',
+    ],
+)
+def test_an_excluded_id_may_hold_a_comma_or_thousands_separators(tmp_path, typed):
+    assert excluded_by(tmp_path, typed) == (["Doe, Jane", "1234067", "7000"], ())
+
+
+@pytest.mark.parametrize("typed", ["B\n1.23E+06\n", "B;\n1,23e+06;\n"])
+def test_a_list_with_a_shortened_number_is_refused(tmp_path, typed):
+    with pytest.raises(DataError, match="line 2: a spreadsheet has shortened"):
+        excluded_by(tmp_path, typed)

@@ -10,7 +10,7 @@ from pathlib import Path
 from fedsilo.data.errors import BadImage, DataError
 from fedsilo.data.images import read_image_file
 from fedsilo.data.layout import list_images
-from fedsilo.data.patients import plain_id
+from fedsilo.data.patients import ROUNDED, plain_id
 from fedsilo.data.sample import Sample
 from fedsilo.data.source import DataSource
 from fedsilo.data.table import clean
@@ -18,6 +18,9 @@ from fedsilo.data.words import Vocabulary
 
 # A BreakHis slide, such as 14-22549AB, stands for its patient.
 _SLIDE = re.compile(r"(\d+-\d+)[a-z]+")
+_CELL = re.compile(r' *=?"[^"]*"|[^,;|\t]+')
+_DELIMITER = re.compile(r"[,;|\t]")
+_THOUSANDS = re.compile(r"\d{1,3}([,.'\u2019\s]\d{3})+")
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,11 @@ def read_exclusion(path: Path, source: DataSource, classes: Sequence[str] | None
             raise UnicodeError
     except UnicodeError:
         raise DataError(f"{path} is not UTF-8 text. Save it as CSV UTF-8.") from None
-    cells = {clean(cell).strip("\"'=") for cell in re.split(r"[\n,;|\t]", text)} - {""}
     entries = list_images(source, Vocabulary(classes, source.labels)).entries
-    if cells and not any(entry.patient for entry in entries):
-        raise DataError(f"{source.path} has no patient ids, so nobody in {path} can be excluded.")
     known = {plain_id(entry.patient) for entry in entries} - {""}
+    cells = set(_cells(path, text, known)) - {""}
+    if cells and not known:
+        raise DataError(f"{source.path} has no patient ids, so nobody in {path} can be excluded.")
     ids = frozenset(reading for cell in cells for reading in _readings(cell))
     paths = frozenset(entry.path for entry in entries if plain_id(entry.patient) in ids)
     return Exclusion(
@@ -67,6 +70,32 @@ def _digests(paths: Iterable[str]) -> Iterator[str]:
             yield hashlib.sha256(read_image_file(path)).hexdigest()
 
 
+def _cells(path: Path, text: str, known: set[str]) -> Iterator[str]:
+    for number, line in enumerate(text.split("\n"), start=1):
+        if any(plain_id(found[0]) not in known for found in ROUNDED.finditer(line)):
+            raise DataError(
+                f"{path}, line {number}: a spreadsheet has shortened a number, as in 1.23E+11. "
+                "Export the list again with its columns formatted as text."
+            )
+        # An id may hold a comma, and a typed list has no quotation marks.
+        is_one_id = _spellings(_bare(line)) & known
+        yield from map(_bare, [line] if is_one_id else _CELL.findall(line))
+
+
+def _bare(cell: str) -> str:
+    return clean(cell).strip("\"'=")
+
+
 def _readings(cell: str) -> set[str]:
-    words = {plain_id(word) for word in (cell, *cell.split())}
-    return words | {slide[1] for word in words if (slide := _SLIDE.fullmatch(word))}
+    parts = [_bare(part) for part in _DELIMITER.split(cell)]
+    words = {cell, *parts, *(word for part in parts for word in part.split())} - {""}
+    return {spelling for word in words for spelling in _spellings(word)}
+
+
+def _spellings(word: str) -> set[str]:
+    found = {plain := plain_id(word)}
+    if slide := _SLIDE.fullmatch(plain):
+        found.add(slide[1])
+    if _THOUSANDS.fullmatch(word):
+        found.add(plain_id(re.sub(r"\D", "", word)))
+    return found

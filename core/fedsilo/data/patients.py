@@ -11,7 +11,7 @@ from fedsilo.data.sample import Sample, Split
 from fedsilo.data.words import PLACEHOLDERS
 
 _LEADING_ZEROS = re.compile(r"(?<!\d)0+(?=\d)|\.0$")
-_ROUNDED = re.compile(r"\d([.,]\d+)?E\+\d+", re.IGNORECASE)
+ROUNDED = re.compile(r"\b\d([.,]\d+)?E\+\d+\b", re.IGNORECASE)
 
 
 def join_patients(entries: Sequence[Entry], findings: Findings) -> dict[str, str]:
@@ -64,7 +64,7 @@ def _doubts(ids: Sequence[str]) -> Iterable[str]:
     for patient in ids:
         if patient.casefold() in PLACEHOLDERS:
             yield f"{patient}: all of its images count as one patient"
-        elif _ROUNDED.fullmatch(patient):
+        elif ROUNDED.fullmatch(patient):
             yield f"{patient}: a long number was rounded, so several patients may share it"
         elif (twin := first.setdefault(plain_id(patient), patient)) != patient:
             yield f"{twin} and {patient}: these count as two patients"
