@@ -4,12 +4,14 @@ import asyncio
 import json
 import logging
 from http import HTTPStatus
+from pathlib import Path
 
 import aiohttp
 import numpy as np
 from numpy.typing import NDArray
 
 from fedsilo.data.images import decode_image
+from fedsilo.errors import FedsiloError
 from fedsilo.program import run_program
 from fedsilo.spec.serving import AdapterSettings
 from fedsilo_serving import metrics
@@ -108,11 +110,18 @@ class ThirdParty:
         return np.asarray(numbers / numbers.sum())
 
 
+def read_server_token(path: Path) -> str:
+    token = path.read_text(encoding="utf-8-sig", errors="replace").strip()
+    if not (token and token.isascii() and token.isprintable()):
+        raise FedsiloError(f"{path} must hold only the server's token, on one line and in UTF-8.")
+    return token
+
+
 async def serve(settings: AdapterSettings) -> None:
     replica = Replica(settings)
     metrics.serve_metrics(settings.metrics_port, "adapter")
     token = settings.server_token_file
-    headers = bearer(token.read_text(encoding="utf-8-sig").strip()) if token else {}
+    headers = bearer(read_server_token(token)) if token else {}
     served = ServedModel(
         version="/".join(filter(None, (settings.model, settings.version))),
         architecture="third party",

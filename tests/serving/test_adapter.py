@@ -4,6 +4,8 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestServer as Server
 
+from fedsilo.errors import FedsiloError
+from fedsilo_serving.adapter import read_server_token
 from fedsilo_serving.answers import Reason, Refused
 from serving.stack import TOOL, picture
 
@@ -43,3 +45,12 @@ async def test_a_senseless_output_is_no_answer(stack, caplog, data, advice):
         await client.ask(TOOL, [picture()])
     assert refusal.value.reason is Reason.FAILED
     assert advice in caplog.text
+
+
+@pytest.mark.parametrize("content", ["abc".encode("utf-16"), b"```\nabc\n```", b""])
+def test_a_token_file_that_is_no_token_is_refused(tmp_path, content):
+    (path := tmp_path / "token").write_text("abc\r\n", encoding="utf-8-sig")
+    assert read_server_token(path) == "abc"
+    path.write_bytes(content)
+    with pytest.raises(FedsiloError, match="on one line and in UTF-8"):
+        read_server_token(path)
