@@ -71,7 +71,7 @@ class Release:
 
     def seal(self, graph: bytes) -> bytes:
         """How an ONNX file ends that was made from these weights, and is undamaged."""
-        return digest(SOURCE_KEY, self.served.digest, graph).hex().encode()
+        return digest(SOURCE_KEY, str(self.served.digest), graph).hex().encode()
 
     def _graph_in(self, path: Path) -> bytes | None:
         with suppress(FileNotFoundError):
