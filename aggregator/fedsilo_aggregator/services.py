@@ -74,17 +74,18 @@ class SiloCalls:
         async for chunk in chunks:
             if name is None:
                 name, offset = chunk.blob.name, chunk.blob.offset
-            if offset + len(chunk.data) > self._job.room_for(silo, name):
+            data = chunk.data
+            if offset + len(data) > self._job.room_for(silo, name):
                 raise ProtocolViolation("the upload is larger than this step allows")
             if offset > spool.size(name, silo):
                 raise Denied(grpc.StatusCode.ABORTED, "the upload does not resume at its offset")
             try:
-                self._job.store(silo, name, offset, chunk.data)
+                self._job.store(silo, name, offset, data)
             except OSError:
                 raise Denied(
                     grpc.StatusCode.RESOURCE_EXHAUSTED, "the aggregator has no room"
                 ) from None
-            offset += len(chunk.data)
+            offset += len(data)
         return pb.Empty()
 
     async def download(self, blob: pb.Blob, call: Call) -> AsyncIterator[pb.Chunk]:

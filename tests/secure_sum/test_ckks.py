@@ -127,6 +127,13 @@ def test_any_threshold_of_shares_gives_the_key():
         assert np.array_equal(shamir.combine({h: shares[h] for h in holders}), key)
 
 
+@pytest.mark.parametrize("threshold", [1, 5, 8, 86, 128])
+def test_the_highest_points_and_thresholds_do_not_overflow(threshold):
+    key = np.full(DEGREE, MODULUS - 1, np.uint32)
+    shares = shamir.split(key, threshold, range(129 - threshold, 129))
+    assert np.array_equal(shamir.combine(shares), key)
+
+
 def test_fewer_shares_give_nothing():
     # Whatever the key, any t - 1 shares are uniform, and so is each thing made of them.
     key = np.zeros(DEGREE, np.uint32)

@@ -58,7 +58,8 @@ class Network:
         self.head.requires_grad_(True)
         self.model.to(self.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._tensors = self.model.state_dict()
-        self.weights = list(self.parameters())
+        self._parameters = {n: p for n, p in self.model.named_parameters() if p.requires_grad}
+        self.weights = list(self._parameters)
         self.last_layer = [n for n in self.weights if n.rpartition(".")[0] in self.last_layers]
         # Layers that keep statistics, and of those, the ones whose statistics go on changing.
         self._norms = {n: m for n, m in self.model.named_modules() if hasattr(m, "running_mean")}
@@ -79,12 +80,13 @@ class Network:
 
     def parameters(self) -> dict[str, nn.Parameter]:
         """The trained ones."""
-        return {name: p for name, p in self.model.named_parameters() if p.requires_grad}
+        return dict(self._parameters)
 
     def train_mode(self) -> None:
         self.module.train()
-        for name in self._norms.keys() - self.live_norms:
-            self._norms[name].eval()
+        if not self.is_frozen:
+            for name in self._norms.keys() - self.live_norms:
+                self._norms[name].eval()
 
     def trained(self) -> dict[str, NDArray[Any]]:
         return self.arrays([*self.weights, *self.statistics])

@@ -4,20 +4,27 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
+from fedsilo.ckks.cipher import reduce
 from fedsilo.ckks.ring import MODULUS, Residues
 from fedsilo.ckks.sampling import Sampler
 
+# Horner's rule may take this many steps between reductions: 2^33 * 128^4 fits in an int64.
+_MOST_POINT, _STEPS = 128, 4
+
 
 def split(secret: Residues, threshold: int, holders: Iterable[int]) -> dict[int, Residues]:
-    """A share for each holder's number, which is at least 1."""
-    points = np.array(list(holders), np.uint64)
-    assert points.min() >= 1
+    """A share for each holder's number, which is from 1 to 128."""
+    points = np.array(list(holders), np.int64)
+    assert points.min() >= 1 and points.max() <= _MOST_POINT
     sampler = Sampler()
-    shares = np.zeros((points.size, secret.size), np.uint64)
-    for _ in range(threshold - 1):
-        shares = (shares + sampler.uniform(secret.size)) * points[:, None] % MODULUS
-    shares = (shares + secret) % MODULUS
-    return dict(zip(points.tolist(), shares.astype(np.uint32), strict=True))
+    shares = np.zeros((points.size, secret.size), np.int64)
+    for step in range(1, threshold):
+        shares += sampler.uniform(secret.size).astype(np.int64)
+        shares *= points[:, None]
+        if step % _STEPS == 0:
+            reduce(shares)
+    shares += secret
+    return dict(zip(points.tolist(), reduce(shares).astype(np.uint32), strict=True))
 
 
 def add(shares: Iterable[Residues]) -> Residues:

@@ -5,7 +5,8 @@ from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 
-_REGISTERED = re.compile(rb"^@register_model\s+def (\w+)\(", re.MULTILINE)
+# With ^ in place of \n, the search would try every position, and take ten times as long.
+_REGISTERED = re.compile(rb"\n@register_model\s+def (\w+)\(")
 
 
 @cache

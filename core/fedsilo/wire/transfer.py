@@ -41,9 +41,11 @@ async def receive(
         stream = open_stream(Blob(name=name, offset=file.tell()))
         try:
             async for chunk in stream:
-                if file.tell() + len(chunk.data) > limit:
+                # Each look at the field copies it.
+                data = chunk.data
+                if file.tell() + len(data) > limit:
                     raise TurnedDown(f"{name} is larger than the {limit} bytes expected")
-                file.write(chunk.data)
+                file.write(data)
         finally:
             stream.cancel()
 

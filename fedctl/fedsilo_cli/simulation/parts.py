@@ -1,6 +1,5 @@
 """What the simulation's child processes run. The command itself never imports this, or torch."""
 
-import gc
 from datetime import timedelta
 from pathlib import Path
 
@@ -46,7 +45,3 @@ def hub(
 
 def agent(settings: AgentSettings, tell: Tell) -> None:
     run_until_stopped(fedsilo_agent.agent.serve(settings))
-
-
-# Otherwise each child's first collection would visit, and so copy, all of torch's objects.
-gc.freeze()

@@ -24,8 +24,7 @@ Tell = Callable[[Any], None]
 
 def warm_up() -> None:
     """Start the process that children are forked from, so that torch is imported once."""
-    # Each child runs the command's script again, so what that imports is loaded too.
-    multiprocessing.set_forkserver_preload([PARTS, "fedsilo_cli.main"])
+    multiprocessing.set_forkserver_preload([f"{__package__}.preload"])
     # It inherits this, so Ctrl-C reaches only the command, which then ends the rest.
     handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
     try:
