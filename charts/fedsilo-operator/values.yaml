@@ -69,7 +69,8 @@ store:
 
 # Pretrained weights for aggregators and managed silos.
 weights:
-  # A claim that holds them as <model name>.safetensors. Several pods mount it, read-only.
+  # A claim that holds them as <model name>.safetensors. Several pods mount it, read-only, so with
+  # several nodes it must be ReadOnlyMany or ReadWriteMany.
   existingClaim: ""
   # Fetch other weights from timm's repositories on huggingface.co.
   download: true

@@ -1,4 +1,5 @@
-# The token from the coordinator's `fedctl silo invite`. It works once. An enrolled silo needs none.
+# The token from the coordinator's `fedctl silo invite`. It works once. An enrolled silo needs none,
+# and an upgrade that gives none keeps the last.
 invitation: ""
 # Or the name of a Secret that holds the token under the key `invitation`.
 invitationSecret: ""

@@ -196,6 +196,8 @@ def test_a_standing_policy_lets_a_job_start_at_once(federation, capsys):
     for hospital in (federation.north, federation.south):
         hospital.upgrade(approval={"policy": policy})
         until("the agent", lambda hospital=hospital: "This is" in hospital.logs("agent"))
+    # It is not in silo.yaml, and a silo that had not enrolled yet would still need it.
+    assert federation.north.get("secret", "silo-agent-invitation")["data"]["invitation"]
     federation.await_connected()
     began = time.monotonic()
     federation.add_job(SECOND_JOB, model={"name": MODEL}, rounds=10_000, secureSum={"threshold": 4})

@@ -55,8 +55,20 @@ spec:
 {{- end }}
 {{- end -}}
 
-{{- define "silo.invitationSecret" -}}
+{{/* In base64. An upgrade that gives none keeps the last, as the silo may not have enrolled yet. */}}
+{{- define "silo.invitation" -}}
 {{- if .Values.invitation -}}
+{{ b64enc .Values.invitation }}
+{{- else if and .Release.IsUpgrade (not .Values.invitationSecret) -}}
+  {{- $last := lookup "v1" "Secret" .Release.Namespace (print (include "silo.name" .) "-invitation") -}}
+  {{- if eq (dig "metadata" "annotations" "meta.helm.sh/release-name" "" $last) .Release.Name -}}
+{{ dig "data" "invitation" "" $last }}
+  {{- end -}}
+{{- end -}}
+{{- end -}}
+
+{{- define "silo.invitationSecret" -}}
+{{- if include "silo.invitation" . -}}
 {{ include "silo.name" . }}-invitation
 {{- else -}}
 {{ .Values.invitationSecret }}

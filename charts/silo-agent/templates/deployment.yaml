@@ -29,7 +29,7 @@ spec:
         {{- merge (include "silo.labels" . | fromYaml) $values.podLabels | toYaml | nindent 8 }}
       annotations:
         # The agent reads its settings when it starts.
-        checksum/settings: {{ print (include "silo.settings" .) $values.invitation | sha256sum | quote }}
+        checksum/settings: {{ print (include "silo.settings" .) (include "silo.invitation" .) | sha256sum | quote }}
         {{- if $isServing }}
         checksum/serving: {{ include "silo.servingSettings" . | sha256sum | quote }}
         kubectl.kubernetes.io/default-container: agent

@@ -5,12 +5,12 @@ metadata:
 data:
   agent.yaml: |
     {{- include "silo.settings" . | nindent 4 }}
-{{- if .Values.invitation }}
+{{- if include "silo.invitation" . }}
 ---
 apiVersion: v1
 kind: Secret
 metadata:
   {{- include "silo.metadata" (list . "-invitation" dict) | nindent 2 }}
 data:
-  invitation: {{ b64enc .Values.invitation }}
+  invitation: {{ include "silo.invitation" . }}
 {{- end }}
