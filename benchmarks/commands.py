@@ -18,10 +18,9 @@ from collections import defaultdict
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import median
 
 from command_inputs import make_hospital, make_model, make_portal
-from experiments import FEDCTL, print_row
+from experiments import FEDCTL, print_row, spread
 
 from fedsilo.data.check import check_data
 from fedsilo.data.manifest import write_manifest
@@ -142,11 +141,6 @@ def measure(title, arguments, scratch):
     return time.perf_counter() - clock, cpu_seconds() - cpu
 
 
-def spread(seconds):
-    ends = f" ({min(seconds):.2f} to {max(seconds):.2f})" if len(seconds) > 1 else ""
-    return f"{median(seconds):.2f}{ends}"
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("data", type=Path)
@@ -170,7 +164,8 @@ def main():
                 runs[title, what].append(measure(title, arguments, scratch))
     print_row("`fedctl`", "Input", "Seconds", "CPU seconds", is_header=True)
     for (title, what), measured in runs.items():
-        print_row(f"`{title}`", what, *map(spread, zip(*measured, strict=True)))
+        cells = (spread(seconds, "{:.2f}".format) for seconds in zip(*measured, strict=True))
+        print_row(f"`{title}`", what, *cells)
 
 
 if __name__ == "__main__":

@@ -5,11 +5,11 @@ import json
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
-from statistics import fmean, stdev
+from statistics import fmean, median, stdev
 from typing import Any
 
 import psutil
@@ -96,6 +96,16 @@ def percent(values: Iterable[float | None]) -> str:
     if not known:
         return "undefined"
     return f"{fmean(known):.1f}" + (f" ± {stdev(known):.1f}" if len(known) > 1 else "")
+
+
+def figure(value: float) -> str:
+    return f"{value:,.0f}" if value >= 99.5 else f"{value:.1f}" if value >= 2 else f"{value:.2f}"
+
+
+def spread(values: Sequence[float], show: Callable[[float], str] = figure) -> str:
+    """The median, and the range."""
+    low, middle, high = (show(pick(values)) for pick in (min, median, max))
+    return f"{middle} ({low} to {high})" if len(values) > 1 else middle
 
 
 def print_row(*cells: object, is_header: bool = False) -> None:

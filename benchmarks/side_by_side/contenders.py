@@ -6,7 +6,6 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
 
 from side_by_side.case import Case
 from side_by_side.stopwatch import Run, Stopwatch
@@ -34,13 +33,3 @@ def race(name: str, case: Case, most_seconds: float, command=None) -> Run:
     if run.stopped == "failed":
         print(Path(case.folder, "log").read_text(errors="replace")[-3000:], file=sys.stderr)
     return run
-
-
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 99.5 else f"{value:.1f}" if value >= 2 else f"{value:.2f}"
-
-
-def spread(values) -> str:
-    """The median, and the range."""
-    low, middle, high = (figure(pick(values)) for pick in (min, median, max))
-    return f"{middle} ({low} to {high})" if len(values) > 1 else middle

@@ -4,9 +4,9 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from experiments import print_row
+from experiments import print_row, spread
 
-from side_by_side.contenders import new_case, race, spread
+from side_by_side.contenders import new_case, race
 from side_by_side.with_fedsilo import ENCRYPTION_FILE
 
 # Named, as a job that sets `rounds` would otherwise run FedAvg.

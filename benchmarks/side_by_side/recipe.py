@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import median
 
 import torch
-from experiments import EXAMPLES, FEDCTL, print_row
+from experiments import EXAMPLES, FEDCTL, figure, print_row, spread
 from safetensors.torch import load_file, save_file
 
 from fedsilo.data.check import check_data
@@ -16,7 +16,7 @@ from fedsilo.data.sample import Split
 from fedsilo.data.source import DataSource
 from fedsilo.data.split import deal_patients, split_patients
 from side_by_side.case import Case
-from side_by_side.contenders import figure, new_case, race, spread
+from side_by_side.contenders import new_case, race
 from side_by_side.plain_training import CLASSES, Site
 from side_by_side.stopwatch import Run
 

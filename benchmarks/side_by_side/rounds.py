@@ -8,11 +8,11 @@ from statistics import median
 
 import numpy as np
 import timm
-from experiments import print_row
+from experiments import figure, print_row, spread
 from safetensors.numpy import load_file, save_file
 
 from side_by_side.case import Case, change_of, weight_of
-from side_by_side.contenders import figure, new_case, race, spread
+from side_by_side.contenders import new_case, race
 from side_by_side.stopwatch import Run
 
 MODELS = ["mobilenetv2_100", "densenet121", "resnet152"]
