@@ -67,27 +67,20 @@ def predict(
     return _predict_here(paths[0], images, output)
 
 
-def _progress() -> Progress:
-    return Progress(console=stderr, transient=True, disable=not stderr.is_terminal)
-
-
 def _predict_here(model: Path, images: list[Path], output: Format) -> None:
     from fedsilo.data.sample import Sample
-    from fedsilo.learning.predictor import Predictor
-    from fedsilo.learning.release import read_config
     from fedsilo.metrics.decision import decide
+    from fedsilo_cli.probabilities import probabilities_of
+    from fedsilo_serving.model.release import Release
 
-    predictor = Predictor(model)
-    samples = [Sample(str(image), None, str(image)) for image in images]
-    with _progress() as bar:
-        task = bar.add_task("Predicting", total=len(samples))
-        rows = predictor.predict(samples, lambda done: bar.advance(task, done))
-    chosen = decide(rows, read_config(model))
+    release = Release.read(model)
+    rows = probabilities_of(release, [Sample(str(image), None, str(image)) for image in images])
+    classes, chosen = release.served.classes, decide(rows, release.config)
     answers = [
         {
             "image": str(image),
-            "class": predictor.classes[at],
-            "probabilities": dict(zip(predictor.classes, row.tolist(), strict=True)),
+            "class": classes[at],
+            "probabilities": dict(zip(classes, row.tolist(), strict=True)),
         }
         for image, row, at in zip(images, rows, chosen, strict=True)
     ]
@@ -95,7 +88,7 @@ def _predict_here(model: Path, images: list[Path], output: Format) -> None:
         return print_data(answers, output)
     for image, row, at in zip(images, rows, chosen, strict=True):
         note = "" if row[at] == row.max() else ", by the model's threshold"
-        console.print(f"{image}: {predictor.classes[at]} ({row[at]:.1%}{note})", soft_wrap=True)
+        console.print(f"{image}: {classes[at]} ({row[at]:.1%}{note})", soft_wrap=True)
     return None
 
 
@@ -110,7 +103,7 @@ def _predict_batch(
     from fedsilo_serving.batch.run import run_batch
 
     source = data_source(data, columns, None)
-    with _progress() as bar:
+    with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as bar:
         task = bar.add_task("Predicting", total=None)
         scored, failed = run_batch(
             models, source, out, spark, lambda done, of: bar.update(task, completed=done, total=of)

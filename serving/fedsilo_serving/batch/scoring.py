@@ -1,6 +1,6 @@
 """The one piece of scoring code that threads and Spark's workers both run."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -24,7 +24,8 @@ class Outcome:
 
 
 class BatchScorer:
-    def __init__(self, graphs: Graphs) -> None:
+    def __init__(self, graphs: Graphs, read: Callable[[str], bytes] = read_image_file) -> None:
+        self._read = read
         self._scorers = [Scorer(config, graph) for config, graph in graphs]
 
     def score(self, item: Item) -> Outcome:
@@ -32,7 +33,7 @@ class BatchScorer:
         if item.error:
             return Outcome(error=item.error)
         try:
-            image = decode_image(read_image_file(item.path))
+            image = decode_image(self._read(item.path))
             scored = [scorer.score([scorer.prepare(image)])[0] for scorer in self._scorers]
         except BadImage as error:
             return Outcome(error=str(error))

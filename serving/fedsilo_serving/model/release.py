@@ -50,11 +50,15 @@ class Release:
         Decision.of(config)
         return cls(folder, config, served)
 
+    def ready_graph(self, cache: Path) -> bytes | None:
+        """The folder's own ONNX file or the cache's, if it was made from these very weights."""
+        return self._graph_in(self.folder / ONNX_FILE) or self._graph_in(self._place_in(cache))
+
     def graph(self, cache: Path) -> bytes:
-        """The folder's own ONNX file if it was made from these very weights, or a new export."""
-        cached = cache / f"{self.served.digest}.onnx"
-        if found := self._graph_in(self.folder / ONNX_FILE) or self._graph_in(cached):
+        """The one that is ready, or a new export."""
+        if found := self.ready_graph(cache):
             return found
+        cached = self._place_in(cache)
         # In a process of its own, which takes torch's memory with it when it ends.
         command = [sys.executable, "-P", "-m", "fedsilo_serving.model.export"]
         child = subprocess.run(
@@ -72,6 +76,9 @@ class Release:
     def seal(self, graph: bytes) -> bytes:
         """How an ONNX file ends that was made from these weights, and is undamaged."""
         return digest(SOURCE_KEY, str(self.served.digest), graph).hex().encode()
+
+    def _place_in(self, cache: Path) -> Path:
+        return cache / f"{self.served.digest}.onnx"
 
     def _graph_in(self, path: Path) -> bytes | None:
         with suppress(FileNotFoundError):
