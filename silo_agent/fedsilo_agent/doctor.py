@@ -55,8 +55,6 @@ def _check_data(name: str, dataset: Dataset) -> Finding:
 
 
 def _check_weights(settings: AgentSettings) -> Finding:
-    from fedsilo.learning.weights import find_weights
-
     source = settings.weights
     if source.folder and not source.folder.is_dir():
         return Finding("weights", f"{source.folder} is no folder", "Mount it, or unset it.")
@@ -67,6 +65,9 @@ def _check_weights(settings: AgentSettings) -> Finding:
             charters.append(None if job.has_ended else job.read_charter())
     needed = {c.terms.model.name for c in charters if c and not c.message.start_digest}
     for model in sorted(needed):
+        # Importing timm takes seconds, and only an open job needs it.
+        from fedsilo.learning.weights import find_weights
+
         try:
             find_weights(model, source)
         except FedsiloError as error:
