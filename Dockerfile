@@ -1,5 +1,5 @@
 # One image for the operator, the hub, the aggregator, the silo agent, serving and fedctl.
-ARG BASE_IMAGE=python:3.11-slim-bookworm
+ARG BASE_IMAGE=python:3.14-slim-trixie
 
 FROM ${BASE_IMAGE} AS requirements
 WORKDIR /source

@@ -1,5 +1,8 @@
 # Every target sets up what it needs, in .venv.
-PYTHON ?= python3
+# TenSEAL and ONNX Runtime have no builds yet for a later Python than .python-version names.
+PYTHON ?= python$(shell cat .python-version)
+# The newest that MLServer runs on, and NVFlare with the TenSEAL that is its quickest.
+PEER_PYTHON ?= python3.12
 BIN := .venv/bin
 READY := .venv/.ready
 
@@ -15,8 +18,8 @@ IMAGE ?= fedsilo:$(shell sed -n 's/^version = "\(.*\)"/\1/p' pyproject.toml)
 
 install: $(READY)
 
-$(READY): pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+$(READY): .python-version pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(if $(filter .python-version,$?),--clear) .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
 
@@ -75,7 +78,7 @@ pins:
 .peers/flower/.ready: benchmarks/side_by_side/with_flower/requirements.txt
 .peers/mlserver/.ready: tests/serving/peers/requirements.txt
 .peers/nvflare/.ready .peers/flower/.ready .peers/mlserver/.ready:
-	$(PYTHON) -m venv $(@D)
+	$(PEER_PYTHON) -m venv --clear $(@D)
 	$(@D)/bin/pip install --quiet --requirement $<
 	touch $@
 

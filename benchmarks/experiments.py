@@ -45,7 +45,7 @@ class Experiment:
     changes: dict[str, Any] = field(default_factory=dict)
     options: Sequence[object] = ()
 
-    def but(self, *options: object, **changes: Any) -> "Experiment":
+    def but(self, *options: object, **changes: Any) -> Experiment:
         """Of an option that is given twice, the last counts."""
         return Experiment(self.example, _stacked(self.changes, changes), [*self.options, *options])
 

@@ -20,7 +20,7 @@ folder, port, style = sys.argv[1:]
 layout = torch.channels_last if style == "tuned" else torch.contiguous_format
 model = timm.create_model(f"local-dir:{folder}", pretrained=True).eval().to(memory_format=layout)
 transform = timm.data.create_transform(**timm.data.resolve_model_data_config(model))
-cores = ThreadPoolExecutor(os.cpu_count(), initializer=torch.set_num_threads, initargs=[1])
+cores = ThreadPoolExecutor(os.process_cpu_count(), initializer=torch.set_num_threads, initargs=[1])
 app = FastAPI()
 
 

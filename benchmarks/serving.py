@@ -126,7 +126,7 @@ async def main():
     parser.add_argument("--seconds", type=float, default=4)
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
-    print(f"{os.cpu_count()} cores, load average {os.getloadavg()[0]:.1f}")
+    print(f"{os.process_cpu_count()} cores, load average {os.getloadavg()[0]:.1f}")
     with tempfile.TemporaryDirectory() as scratch:
         model = make_model(Path(scratch, "model"), "mobilenetv2_100", size=224, pretrained=True)
         async with Stack(Path(scratch)) as stack:

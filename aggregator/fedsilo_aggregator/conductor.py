@@ -287,7 +287,7 @@ class Conductor:
         try:
             findings = Findings.model_validate_json(outcome.findings)
             self._note(step, outcome, findings, now)
-        except (ValueError, KeyError, AssertionError):
+        except ValueError, KeyError, AssertionError:
             return self.fail(f"The silos' report on {step} is malformed.")
         self.certificate = tally.certificate
         self.record.certificate = self.certificate.SerializeToString()

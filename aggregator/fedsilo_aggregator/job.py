@@ -245,7 +245,7 @@ class Job:
                 digest = await asyncio.to_thread(self.spool.digest, blob, silo)
                 if digest == posting.attempt.contribution.upload_digest:
                     return True
-        except (NoSuchBlob, FileNotFoundError):
+        except NoSuchBlob, FileNotFoundError:
             return False
         raise ProtocolViolation("the upload is not whole")
 

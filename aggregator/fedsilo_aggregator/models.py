@@ -72,5 +72,5 @@ def _opened(path: Path) -> Iterator[_OnDisk]:
     try:
         with safe_open(path, "numpy", backend="pread") as file:
             yield _OnDisk(file)
-    except (SafetensorError, TypeError, ValidationError):
+    except SafetensorError, TypeError, ValidationError:
         raise ProtocolViolation("the model is not a whole safetensors file") from None

@@ -68,7 +68,7 @@ class Record(_Stored):
     failure: str | None = None
 
     @classmethod
-    def load(cls, folder: Path, uid: str) -> "Record":
+    def load(cls, folder: Path, uid: str) -> Record:
         path = folder / FILE
         if not path.exists():
             return cls(uid=uid)

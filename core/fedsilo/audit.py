@@ -57,7 +57,7 @@ def verified_entries(path: Path) -> Iterator[dict[str, Any]]:
             try:
                 entry = json.loads(line)
                 follows = entry["previous"] == previous and {"time", "event"} <= entry.keys()
-            except (ValueError, KeyError, TypeError, RecursionError):
+            except ValueError, KeyError, TypeError, RecursionError:
                 follows = False
             if not follows:
                 raise FedsiloError(f"{path} was altered: the chain breaks at entry {number}.")

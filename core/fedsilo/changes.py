@@ -2,9 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class Changes:
@@ -22,7 +19,7 @@ class Changes:
             yield
             await following.wait()
 
-    async def until(self, found: Callable[[], T | None]) -> T:
+    async def until[T](self, found: Callable[[], T | None]) -> T:
         while (value := found()) is None:
             await self._next.wait()
         return value

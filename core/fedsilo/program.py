@@ -11,12 +11,13 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from pydantic import BaseModel
+
 from fedsilo.errors import FedsiloError
-from fedsilo.spec.base import T
 from fedsilo.spec.documents import read_settings
 
 
-def run_program(
+def run_program[T: BaseModel](
     description: str, model: type[T], serve: Callable[[T], Coroutine[Any, Any, None]]
 ) -> None:
     """Read the settings file that the command line names, and serve until told to stop."""

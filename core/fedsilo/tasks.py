@@ -5,9 +5,7 @@ import threading
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import Future
 from contextlib import asynccontextmanager
-from typing import Any, TypeVar
-
-T = TypeVar("T")
+from typing import Any
 
 
 @asynccontextmanager
@@ -20,7 +18,7 @@ async def alongside(*work: Coroutine[Any, Any, object]) -> AsyncIterator[None]:
             task.cancel()
 
 
-def in_background(work: Callable[[], T]) -> Future[T]:
+def in_background[T](work: Callable[[], T]) -> Future[T]:
     """On a thread that, unlike an executor's, does not keep a stopped program alive."""
     future: Future[T] = Future()
 

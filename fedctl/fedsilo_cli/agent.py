@@ -135,7 +135,7 @@ def audit(
     )
 
 
-def _read(path: Path) -> "AgentSettings":
+def _read(path: Path) -> AgentSettings:
     from fedsilo.spec.documents import read_settings
     from fedsilo.spec.settings import AgentSettings
 
@@ -155,6 +155,6 @@ def _decide(word: str, path: Path, decision: str, by: str | None) -> None:
 def _account() -> str:
     try:
         return f"the account {getpass.getuser()}"
-    except (KeyError, OSError):
+    except KeyError, OSError:
         # A container's user often has no name.
         return f"the account {os.getuid()}"

@@ -24,7 +24,7 @@ class LocalJob:
     verdict: Verdict
 
     @classmethod
-    def all(cls, settings: AgentSettings, *, with_ended: bool = True) -> list["LocalJob"]:
+    def all(cls, settings: AgentSettings, *, with_ended: bool = True) -> list[LocalJob]:
         found = []
         for folder in JobFolder.all(settings.state):
             if folder.has_ended and not with_ended:
@@ -38,7 +38,7 @@ class LocalJob:
         return sorted(found, key=lambda job: job.charter.job.name)
 
     @classmethod
-    def find(cls, settings: AgentSettings, word: str) -> "LocalJob":
+    def find(cls, settings: AgentSettings, word: str) -> LocalJob:
         """A word that fits two jobs is refused, so none can slip in under another's name."""
         matches = [
             job

@@ -32,7 +32,7 @@ LabelOption = Annotated[
 ]
 
 
-def data_source(path: Path, columns: list[str] | None, labels: list[str] | None) -> "DataSource":
+def data_source(path: Path, columns: list[str] | None, labels: list[str] | None) -> DataSource:
     """Build a source from a PATH and the --column and --label options."""
     from pydantic import ValidationError
 
@@ -59,12 +59,12 @@ def pairs(option: str, values: list[str] | None) -> dict[str, str]:
 
 
 def check_with_progress(
-    source: "DataSource",
+    source: DataSource,
     classes: Sequence[str] | None,
     *,
     site_column: str | None = None,
     cache: Path | None = None,
-) -> "DataCheck":
+) -> DataCheck:
     """Check the data, with a progress bar if stderr is a terminal."""
     from rich.progress import MofNCompleteColumn, Progress
 
@@ -125,7 +125,7 @@ def check(
         raise DataError(" ".join(f"{what[n]} is not usable: {why}." for n, why in refusals.items()))
 
 
-def _print_check(path: Path, found: "DataCheck") -> None:
+def _print_check(path: Path, found: DataCheck) -> None:
     def line(text: str, style: str | None = None) -> None:
         console.print(text, style=style, soft_wrap=True)
 

@@ -3,6 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Sequence
+from itertools import batched
 from pathlib import Path
 
 import numpy as np
@@ -47,8 +48,7 @@ def _predict(
         return outcome.probabilities[0]
 
     rows: list[list[float]] = []
-    batches = (samples[start : start + _BATCH] for start in range(0, len(samples), _BATCH))
-    for batch in map_ahead(probabilities, batches, os.cpu_count() or 1):
+    for batch in map_ahead(probabilities, batched(samples, _BATCH), os.process_cpu_count() or 1):
         rows += batch
         on_progress(len(batch))
     return np.array(rows)
@@ -62,5 +62,5 @@ def _graph_if_quicker(release: Release, images: int) -> bytes | None:
     find = release.graph if images >= _WORTH_AN_EXPORT else release.ready_graph
     try:
         return find(default_cache())
-    except (FedsiloError, OSError):
+    except FedsiloError, OSError:
         return None

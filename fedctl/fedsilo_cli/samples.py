@@ -15,11 +15,11 @@ if TYPE_CHECKING:
 
 
 def usable_samples(
-    source: "DataSource",
+    source: DataSource,
     classes: Sequence[str],
     site_column: str | None = None,
     cache: Path | None = None,
-) -> list["Sample"]:
+) -> list[Sample]:
     check = check_with_progress(source, classes, site_column=site_column, cache=cache)
     for problem in check.problems:
         line = f"{problem} For example: {problem.cases[0]}"
@@ -30,7 +30,7 @@ def usable_samples(
     return check.samples
 
 
-def _check_command(source: "DataSource", classes: Sequence[str]) -> str:
+def _check_command(source: DataSource, classes: Sequence[str]) -> str:
     words = ["fedctl", "data", "check", str(source.path), "--classes", ",".join(classes)]
     for option, mapping in (("--column", source.columns), ("--label", source.labels)):
         words += [word for pair in mapping.items() for word in (option, "=".join(pair))]

@@ -1,6 +1,7 @@
 """Scores as tables in the terminal."""
 
 from collections.abc import Mapping
+from itertools import batched
 from typing import Any
 
 from rich import box
@@ -22,9 +23,8 @@ def print_scores(scores: Scores) -> None:
         return
     _print(tables.side_by_side({"Overall": scores}))
     _print(tables.per_class(scores, tables.CLASS_RATES))
-    magnifications = list(scores["perMagnification"].items())
-    for start in range(0, len(magnifications), _MOST_COLUMNS):
-        _print(tables.side_by_side(dict(magnifications[start : start + _MOST_COLUMNS])))
+    for magnifications in batched(scores["perMagnification"].items(), _MOST_COLUMNS):
+        _print(tables.side_by_side(dict(magnifications)))
     _print_trust({"Overall": scores}, {})
     _print_caveats({"federated": scores})
 

@@ -74,7 +74,7 @@ def serve(
     run_until_stopped(run())
 
 
-def _print_own_link(settings: "UserSideSettings") -> None:
+def _print_own_link(settings: UserSideSettings) -> None:
     from fedsilo_serving.portal.database import open_database
     from fedsilo_serving.portal.tokens import Tokens, User
 
@@ -136,7 +136,7 @@ def _usual_state(model: Path) -> Path:
 
 
 @contextmanager
-def _opened(file: Path | None, state: Path | None) -> Iterator["Tokens"]:
+def _opened(file: Path | None, state: Path | None) -> Iterator[Tokens]:
     from fedsilo.spec.documents import read_settings
     from fedsilo.spec.portal import UserSideSettings
     from fedsilo_serving.portal.database import open_database

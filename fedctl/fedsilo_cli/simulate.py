@@ -178,7 +178,7 @@ def simulate(
         )
 
 
-def _read(path: Path, seed: int | None, silos: int | None) -> tuple[str, "Terms"]:
+def _read(path: Path, seed: int | None, silos: int | None) -> tuple[str, Terms]:
     from fedsilo.spec.job import read_job
     from fedsilo.spec.quorum import Quorum
 
@@ -194,7 +194,7 @@ def _read(path: Path, seed: int | None, silos: int | None) -> tuple[str, "Terms"
     return job.metadata.name, terms
 
 
-def _warm_up_only(terms: "Terms") -> "Terms":
+def _warm_up_only(terms: Terms) -> Terms:
     """With no silo to train, one process still holds the test patients."""
     from fedsilo.spec.semi_supervised import CoordinatorSet
     from fedsilo.spec.terms import SecureSum
@@ -211,7 +211,7 @@ def _warm_up_only(terms: "Terms") -> "Terms":
     )
 
 
-def _check_start(terms: "Terms", folder: Path | None, out: Path) -> None:
+def _check_start(terms: Terms, folder: Path | None, out: Path) -> None:
     from fedsilo.learning.release import read_config, require_fit
 
     if (terms.model.start_from is None) != (folder is None):

@@ -21,7 +21,7 @@ class Entitlement:
     revoked: bool
 
     @classmethod
-    def of(cls, silo: Object | None) -> "Entitlement":
+    def of(cls, silo: Object | None) -> Entitlement:
         return cls(silo_status(silo or {}), revoked=silo is None or is_revoked(silo))
 
     def objection(self, caller: Principal) -> str | None:

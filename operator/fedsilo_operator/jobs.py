@@ -4,6 +4,8 @@ import json
 from datetime import datetime, timedelta
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from fedsilo.cluster import kinds
 from fedsilo.cluster.api import Api, ApiError
 from fedsilo.cluster.kinds import (
@@ -18,7 +20,7 @@ from fedsilo.cluster.kinds import (
     Object,
 )
 from fedsilo.identity.principal import Role
-from fedsilo.spec.base import SpecError, T, parse
+from fedsilo.spec.base import SpecError, parse
 from fedsilo.spec.job import Arrangements
 from fedsilo.spec.progress import Phase, Progress, QuorumFigures, SiloState
 from fedsilo.spec.quorum import Quorum
@@ -94,7 +96,7 @@ class JobPass(Pass[JobStatus]):
             completion_time=now(),
         )
 
-    def _part_of_spec(self, model: type[T]) -> T:
+    def _part_of_spec[T: BaseModel](self, model: type[T]) -> T:
         names = {field.alias for field in model.model_fields.values()}
         part = {name: value for name, value in self._resource["spec"].items() if name in names}
         return parse(model, part, "The spec")

@@ -3,7 +3,6 @@
 import logging
 import time
 from collections.abc import Mapping, Sequence
-from typing import Generic, TypeVar
 
 from fedsilo.cluster.api import Api, ApiError
 from fedsilo.cluster.kinds import EVENT, Kind, Object, name_of
@@ -13,7 +12,6 @@ from fedsilo_operator.children import MANAGER, reference
 
 log = logging.getLogger(__name__)
 
-S = TypeVar("S", JobStatus, SiloStatus, ServiceStatus)
 
 Answers = Mapping[str, tuple[bool, str, str]]
 """For each condition: whether it is true, the reason and the message."""
@@ -21,7 +19,7 @@ Answers = Mapping[str, tuple[bool, str, str]]
 _MOST_CHARACTERS = 1000
 
 
-class Pass(Generic[S]):
+class Pass[S: (JobStatus, SiloStatus, ServiceStatus)]:
     """`status` changes as the pass goes on. Others see it, and its Events, once it is recorded."""
 
     def __init__(self, api: Api, kind: Kind, resource: Object, status: S) -> None:

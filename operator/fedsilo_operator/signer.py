@@ -100,5 +100,5 @@ def _read(secret: Object) -> Authority:
     files = secret_files(secret)
     try:
         return Authority.from_pem(files["ca.key"], files["ca.crt"])
-    except (KeyError, ValueError, FedsiloError):
+    except KeyError, ValueError, FedsiloError:
         raise FedsiloError(f"The Secret {CA_SECRET} is damaged. Restore it.") from None

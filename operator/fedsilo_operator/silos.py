@@ -71,7 +71,7 @@ class SiloPass(Pass[SiloStatus]):
         self._change(request=None)
         try:
             request = CheckedRequest.of(self._name, base64.b64decode(status.request.content))
-        except (ReportableError, ValueError):
+        except ReportableError, ValueError:
             log.warning("%s: dropped a malformed certificate request", self._name)
             return
         if not _is_entitled(status, request):

@@ -67,7 +67,7 @@ class ModelStore:
         self._shelf = shelf
 
     @classmethod
-    def at(cls, place: Store) -> "ModelStore":
+    def at(cls, place: Store) -> ModelStore:
         if place.folder:
             return cls(Folder(place.folder))
         # boto3 takes memory that most installations need not spend.

@@ -58,7 +58,7 @@ class ThirdParty:
             image, request = await asyncio.to_thread(self._request, content)
             try:
                 return Scored(self._probabilities(await self._infer(request)), image.box)
-            except (aiohttp.ClientError, TimeoutError):
+            except aiohttp.ClientError, TimeoutError:
                 raise Refused(Reason.UNAVAILABLE) from None
             except ValueError as error:
                 log.error("%s/infer: %s", self._url, error)
@@ -98,7 +98,7 @@ class ThirdParty:
             outputs = json.loads(response)["outputs"]
             chosen = [output for output in outputs if settings.output in (None, output["name"])]
             numbers = np.array(chosen[0]["data"], np.float64).ravel()
-        except (LookupError, TypeError, ValueError, RecursionError):
+        except LookupError, TypeError, ValueError, RecursionError:
             raise ValueError("the response has no such output of numbers. Check output.") from None
         if len(numbers) != len(settings.classes) or not np.isfinite(numbers).all():
             raise ValueError("the output is not one finite number for each class. Check classes.")

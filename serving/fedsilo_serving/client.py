@@ -78,5 +78,5 @@ class SchedulerClient:
                 if got.status != HTTPStatus.OK:
                     raise refusal_for(got.status)
                 return await got.read()
-        except (aiohttp.ClientError, TimeoutError):
+        except aiohttp.ClientError, TimeoutError:
             raise Refused(Reason.UNAVAILABLE) from None

@@ -71,7 +71,7 @@ class ReplyKey:
         try:
             content = self._cipher.decrypt(sealed[:_NONCE_BYTES], sealed[_NONCE_BYTES:], _CONTEXT)
             reply = _Reply.model_validate_json(content)
-        except (InvalidTag, ValueError):
+        except InvalidTag, ValueError:
             raise Refused(Reason.ALTERED) from None
         if refusal := reply.refusal:
             raise Refused(refusal.reason, refusal.message, refusal.image)
@@ -105,7 +105,7 @@ class ToolKey:
             content = _SUITE.decrypt(sealed, self._key, _CONTEXT + tool.encode())
             end = content.index(b"\n", _KEY_BYTES, _MAX_HEADER_BYTES)
             header = _Header.model_validate_json(content[_KEY_BYTES:end])
-        except (InvalidTag, ValueError):
+        except InvalidTag, ValueError:
             raise Refused(Reason.ALTERED) from None
         edges = list(accumulate(header.sizes, initial=end + 1))
         if edges[-1] != len(content):

@@ -132,7 +132,7 @@ def _check_tls(link: socket.socket, host: str, credentials: Credentials) -> Find
         return Finding("tls", f"no handshake: {error}", fix)
     try:
         shown.verify_directly_issued_by(x509.load_pem_x509_certificate(credentials.ca))
-    except (ValueError, TypeError, InvalidSignature):
+    except ValueError, TypeError, InvalidSignature:
         found = f"the certificate comes from {shown.issuer.rfc4514_string()}, not this federation"
         return Finding(
             "tls",

@@ -65,7 +65,7 @@ class JobFolder:
         self._ended = self.path / "ended"
 
     @classmethod
-    def all(cls, state: Path) -> list["JobFolder"]:
+    def all(cls, state: Path) -> list[JobFolder]:
         return [cls(state, path.name) for path in sorted(state.glob("jobs/*"))]
 
     def scratch(self) -> IO[bytes]:

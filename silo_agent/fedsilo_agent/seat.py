@@ -4,7 +4,6 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
 
 from fedsilo.audit import AuditLog
 from fedsilo.secure_sum.envelope import Signer
@@ -16,8 +15,6 @@ from fedsilo_agent.board import Board
 from fedsilo_agent.folder import JobFolder
 from fedsilo_agent.trainer import Trainer
 from fedsilo_agent.voice import Voice
-
-T = TypeVar("T")
 
 
 class Seat:
@@ -43,9 +40,9 @@ class Seat:
     def must_queue(self) -> bool:
         return self._trainer.is_busy_with_other_than(self.job.uid)
 
-    async def compute(self, work: Callable[[threading.Event], T]) -> T:
+    async def compute[T](self, work: Callable[[threading.Event], T]) -> T:
         return await self._trainer.run(self.job.uid, work)
 
-    async def write(self, work: Callable[[], T]) -> T:
+    async def write[T](self, work: Callable[[], T]) -> T:
         """In order, so that a write whose attempt was given up cannot land on a later one."""
         return await asyncio.get_running_loop().run_in_executor(self._writer, work)

@@ -4,9 +4,6 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class Trainer:
@@ -17,7 +14,7 @@ class Trainer:
     def is_busy_with_other_than(self, holder: object) -> bool:
         return any(other != holder for other in self._holders)
 
-    async def run(self, holder: object, work: Callable[[threading.Event], T]) -> T:
+    async def run[T](self, holder: object, work: Callable[[threading.Event], T]) -> T:
         """`work` gets an event that is set if its result is no longer wanted."""
         stop = threading.Event()
         self._holders.append(holder)

@@ -24,11 +24,9 @@ for file in importlib.metadata.files("fedsilo"):
 
 def installed(folder, route):
     reader = Reader(folder, {"PYTHONPATH": ""})
-    reader.follow(PAGE, "python3 -m venv")
+    reader.follow(PAGE, "-m venv")
     reader.programs = folder / "fedsilo-env/bin"
     (site_packages,) = folder.glob("fedsilo-env/lib/*/site-packages")
-    # Python 3.11 brings an older one than torch needs.
-    reader.paste("pip uninstall --yes setuptools")
     lend_libraries(site_packages)
     said = reader.follow(PAGE, route, {"/path/to/checkout": ROOT})
     assert f"Successfully installed fedsilo-{PROJECT['version']}\n" in said

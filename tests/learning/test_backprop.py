@@ -106,7 +106,7 @@ def test_wide_depthwise_gradients_are_torchs_own(side, settings):
     assert (ours.dtype == torch.bfloat16) == (not settings or "bias" in settings)
     above, leaves = torch.randn(ours.shape), [images, *layer.parameters()]
     found, expected = (torch.autograd.grad(y, leaves, above) for y in (ours.float(), layer(images)))
-    assert max(map(relative_gap, found, expected)) < 0.02
+    assert max(map(relative_gap, found, expected, strict=True)) < 0.02
 
 
 def run_out_of_memory(network, most, when):
@@ -195,7 +195,7 @@ def test_a_graph_is_used_only_if_it_trains_like_plain_torch(monkeypatch, record,
             (joined(backprop.flat.parts), joined(network.model.state_dict().values()) - start)
         )
     assert backprop.replayed.is_trusted == is_trusted
-    assert max(map(relative_gap, *models)) < 0.02
+    assert max(map(relative_gap, *models, strict=True)) < 0.02
 
 
 @contextmanager

@@ -49,6 +49,7 @@ class SealFile:
     def __init__(self, descriptor: int, path: str) -> None:
         self._descriptor = descriptor
         self._path = path
+        # compression.zstd cannot reuse a decompressor, and takes eight times as long here.
         self._zstd = zstandard.ZstdDecompressor()
         sealapi.Plaintext().save(path)
         self._magic = os.pread(descriptor, 5, 0)

@@ -230,7 +230,7 @@ def _refusal(response: urllib3.BaseHTTPResponse) -> ApiError:
     message: Any
     try:
         message = response.json()["message"]
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         message = f"Kubernetes answered {response.status} {response.reason}."
     kind = Conflict if response.status == HTTPStatus.CONFLICT else ApiError
     return kind(message, response.status)

@@ -32,7 +32,7 @@ class StoreClient:
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
 
     @classmethod
-    def through(cls, api: "Api") -> Self:
+    def through(cls, api: Api) -> Self:
         selector = f"{kinds.PART_OF_LABEL}=fedsilo,{kinds.COMPONENT_LABEL}=operator"
         for pod in api.all(kinds.POD, labelSelector=selector):
             is_ready = any(c["ready"] for c in pod["status"].get("containerStatuses", []))
@@ -78,5 +78,5 @@ class StoreClient:
                 if response.status != HTTPStatus.OK:
                     raise FedsiloError(response.read().decode(errors="replace"))
                 yield response
-            except (HTTPException, ConnectionError, TimeoutError):
+            except HTTPException, ConnectionError, TimeoutError:
                 raise FedsiloError("The connection to the operator broke. Try again.") from None

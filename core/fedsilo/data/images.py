@@ -79,7 +79,7 @@ def _opened(content: bytes) -> Iterator[Image.Image]:
         raise
     except UnidentifiedImageError:
         raise BadImage(f"damaged, or {_OTHER_FORMAT}") from None
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+    except Image.DecompressionBombError, Image.DecompressionBombWarning:
         raise BadImage(_TOO_LARGE) from None
     except MemoryError:
         raise

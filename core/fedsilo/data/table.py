@@ -68,7 +68,7 @@ def readings(path: Path) -> Iterator[dict[str, Rows]]:
             rows.close()
 
 
-def _text_rows(path: Path, delimiter: str) -> Generator[tuple[int, list[str]], None, None]:
+def _text_rows(path: Path, delimiter: str) -> Generator[tuple[int, list[str]]]:
     number = 0
     with path.open(encoding="utf-8-sig", newline="") as file:
         reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)

@@ -31,7 +31,7 @@ class Authority:
     certificate: x509.Certificate
 
     @classmethod
-    def create(cls) -> "Authority":
+    def create(cls) -> Authority:
         key = new_tls_key()
         name = _name("fedsilo federation CA")
         certificate = (
@@ -43,7 +43,7 @@ class Authority:
         return cls(key, certificate)
 
     @classmethod
-    def from_pem(cls, key: bytes, certificate: bytes) -> "Authority":
+    def from_pem(cls, key: bytes, certificate: bytes) -> Authority:
         return cls(
             key_from_pem(key, ec.EllipticCurvePrivateKey),
             x509.load_pem_x509_certificate(certificate),

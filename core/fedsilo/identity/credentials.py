@@ -16,7 +16,7 @@ class Credentials:
     key: bytes = field(repr=False)
 
     @classmethod
-    def read(cls, folder: Path) -> "Credentials":
+    def read(cls, folder: Path) -> Credentials:
         return cls(*((folder / name).read_bytes() for name in ("ca.crt", "tls.crt", "tls.key")))
 
     def files(self) -> dict[str, bytes]:

@@ -27,7 +27,7 @@ class Invitation:
         return _PREFIX + encoded.decode().rstrip("=")
 
     @classmethod
-    def from_token(cls, token: str) -> "Invitation":
+    def from_token(cls, token: str) -> Invitation:
         # Mail programs wrap and quote long words, and Windows adds a byte order mark or UTF-16.
         word = re.sub(r"[^\w.-]", "", token, flags=re.ASCII)
         try:
@@ -36,6 +36,6 @@ class Invitation:
             invitation = cls(fields["hub"], Credentials(*pems))
             if invitation.credentials.principal.role is Role.INVITATION:
                 return invitation
-        except (ValueError, KeyError, TypeError, AttributeError):
+        except ValueError, KeyError, TypeError, AttributeError:
             pass
         raise FedsiloError(f"The invitation is cut short or damaged. It starts with {_PREFIX}")

@@ -1,14 +1,12 @@
 """Private keys as PEM."""
 
 from collections.abc import Callable
-from typing import TypeVar, cast
+from typing import cast
 
 from cryptography.hazmat.primitives import serialization
 from cryptography.hazmat.primitives.asymmetric.types import PrivateKeyTypes
 
 from fedsilo.errors import FedsiloError
-
-Key = TypeVar("Key")
 
 
 def key_to_pem(key: PrivateKeyTypes) -> bytes:
@@ -17,7 +15,7 @@ def key_to_pem(key: PrivateKeyTypes) -> bytes:
     )
 
 
-def key_from_pem(pem: bytes, kind: Callable[..., Key]) -> Key:
+def key_from_pem[Key](pem: bytes, kind: Callable[..., Key]) -> Key:
     try:
         key = serialization.load_pem_private_key(pem, None)
     except ValueError:

@@ -38,7 +38,7 @@ class Principal:
 
     @classmethod
     @lru_cache(maxsize=1024)  # A server asks at every call.
-    def of(cls, certificate_pem: bytes) -> "Principal":
+    def of(cls, certificate_pem: bytes) -> Principal:
         """Raises ValueError unless the certificate is one that an Authority made."""
         certificate = x509.load_pem_x509_certificate(certificate_pem)
         try:

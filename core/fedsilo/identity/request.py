@@ -37,7 +37,7 @@ class CheckedRequest:
     signing_key: bytes
 
     @classmethod
-    def of(cls, silo: str, content: bytes) -> "CheckedRequest":
+    def of(cls, silo: str, content: bytes) -> CheckedRequest:
         try:
             request = CertificateRequest.FromString(content[:_MOST_BYTES])
             signed = digest("certificate request", silo, request.csr)

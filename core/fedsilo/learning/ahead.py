@@ -3,15 +3,11 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _BATCHES_AHEAD = 2
 
 
-def map_ahead(
+def map_ahead[T, R](
     work: Callable[[T], R], batches: Iterable[Iterable[T]], threads: int
 ) -> Iterator[list[R]]:
     """The results for each batch's items, in order."""

@@ -5,7 +5,7 @@ import sqlite3
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import chain, islice
+from itertools import batched, chain
 from pathlib import Path
 
 import numpy as np
@@ -63,7 +63,7 @@ def _cached(
                 views = (view(images, view_number) for images in load(missing))
                 rows = chain.from_iterable(network.backbone(weights).rows(views))
                 new = zip((s.digest for s in missing), (r.tobytes() for r in rows), strict=True)
-                while some := list(islice(new, _ROWS_A_COMMIT)):
+                for some in batched(new, _ROWS_A_COMMIT):
                     with known:
                         known.executemany("INSERT OR IGNORE INTO images VALUES (?, ?)", some)
             yield known

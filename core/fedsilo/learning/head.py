@@ -56,7 +56,7 @@ class Head(nn.Module):
             features, output = self.features(model, images)
             gap = (self(features) - output).abs().max()
             agrees = bool(gap <= 1e-2 * output.abs().max())
-        except (KeyError, RuntimeError):
+        except KeyError, RuntimeError:
             agrees = False
         for parameter, value in zip(self.parameters(), kept, strict=True):
             parameter.copy_(value)

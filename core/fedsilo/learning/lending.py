@@ -63,7 +63,7 @@ def unpack(path: Path, config: Mapping[str, Any], folder: Path) -> list[Sample]:
             )
             if fits:
                 return [_sample(pixels[row], classes[n], folder) for row, n in enumerate(labels)]
-    except (SafetensorError, TypeError):
+    except SafetensorError, TypeError:
         pass
     raise ReportableError("The coordinator's labelled set does not fit the job.")
 

@@ -4,7 +4,6 @@ import logging
 import math
 import sys
 from collections.abc import Callable
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -12,8 +11,6 @@ from torch import Tensor, nn
 from fedsilo.errors import ReportableError
 
 log = logging.getLogger(__name__)
-
-T = TypeVar("T")
 
 
 class Pieces:
@@ -23,7 +20,7 @@ class Pieces:
         self._least = least
         self._most = sys.maxsize
 
-    def run(self, images: int, work: Callable[[int], T]) -> T:
+    def run[T](self, images: int, work: Callable[[int], T]) -> T:
         """`work` does the whole batch in so many pieces. It is started anew until they fit."""
         finest = max(1, images // self._least)
         while True:

@@ -23,7 +23,7 @@ class NotExportable(ReportableError):
     """The module has no ONNX graph that computes the same."""
 
 
-def export_graph(module: "nn.Module", input_size: Sequence[int], outputs: Sequence[str]) -> bytes:
+def export_graph(module: nn.Module, input_size: Sequence[int], outputs: Sequence[str]) -> bytes:
     """`module` is on the CPU, and takes any number of images of `input_size` (3, height, width).
 
     `outputs` names what it returns. The graph is checked against the module.

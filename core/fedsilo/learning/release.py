@@ -93,7 +93,7 @@ def read_config(folder: Path) -> dict[str, Any]:
         config: dict[str, Any] = json.loads((folder / CONFIG_FILE).read_bytes())
         if config["fedsilo"]["formatVersion"] > FORMAT_VERSION:
             raise FedsiloError(f"{folder} was made by a newer fedsilo. Upgrade this one.")
-    except (KeyError, TypeError, ValueError):
+    except KeyError, TypeError, ValueError:
         raise FedsiloError(f"{folder / CONFIG_FILE} is damaged, or not fedsilo's.") from None
     return config
 

@@ -35,7 +35,8 @@ def log_prior(
     """
     drawn = counts * draw_rates(class_counts, training)
     shares = np.maximum(drawn / max(drawn.sum(), _ABSENT), _ABSENT)
-    return np.log(np.where((counts == 0) & (np.array(class_counts) == 0), 1, shares))
+    shares[(counts == 0) & (np.array(class_counts) == 0)] = 1
+    return np.log(shares, dtype=np.float64)
 
 
 def draw_batches(

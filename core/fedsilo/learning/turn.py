@@ -4,13 +4,11 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy.typing import NDArray
 
 from fedsilo.digests import Tensors
-
-T = TypeVar("T")
 
 NEVER = threading.Event()
 
@@ -40,7 +38,7 @@ class Turn:
     """Once it is set, the work raises CancelledError within a batch."""
 
 
-def until(stop: threading.Event, batches: Iterable[T]) -> Iterator[T]:
+def until[T](stop: threading.Event, batches: Iterable[T]) -> Iterator[T]:
     for batch in batches:
         if stop.is_set():
             raise CancelledError

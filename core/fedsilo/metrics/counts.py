@@ -69,7 +69,7 @@ def _count_group(
         "histograms": tally((classes, 2, bin_count(classes)), np.arange(classes), is_own, bins),
         "patients": np.array(len(shares)),
         "classPatients": tally((classes,), np.unique(patient_of * classes + labels) % classes),
-        "patientShares": shares.sum(),
+        "patientShares": np.array(shares.sum()),
     }
 
 

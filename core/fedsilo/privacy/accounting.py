@@ -30,7 +30,7 @@ class NoisySums(Typed):
     rate: float = Field(default=1, gt=0, le=1)
     count: int = Field(default=1, ge=0)
 
-    def times(self, count: int) -> "NoisySums":
+    def times(self, count: int) -> NoisySums:
         return self.model_copy(update={"count": count})
 
 

@@ -4,7 +4,6 @@ import json
 from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
-from typing import TypeVar
 
 from google.protobuf.message import DecodeError, Message
 
@@ -22,10 +21,8 @@ from fedsilo.v1 import secure_sum_pb2 as pb
 MOST_WEIGHT_PERCENT = 90
 MOST_IMAGES = 10**9
 
-M = TypeVar("M", bound=Message)
 
-
-def decode(kind: type[M], payload: bytes) -> M:
+def decode[M: Message](kind: type[M], payload: bytes) -> M:
     try:
         return kind.FromString(payload)
     except DecodeError:
@@ -50,7 +47,7 @@ def read_terms(job: pb.Job) -> Terms:
     except SpecError as error:
         hint = "If the coordinator runs a newer fedsilo, this hospital must upgrade."
         raise SpecError(f"{' '.join(str(error).split())} {hint}") from None
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise ProtocolViolation("the job's terms are not JSON") from None
 
 
@@ -81,7 +78,7 @@ class Member:
     """The kinds of image that it has, of those that the job sums apart."""
 
     @classmethod
-    def enlisted(cls, job: pb.Job, enlistment: pb.Signed) -> "Member":
+    def enlisted(cls, job: pb.Job, enlistment: pb.Signed) -> Member:
         if not is_name(enlistment.sender):
             raise ProtocolViolation("a member's name is malformed")
         claim = decode(pb.Enlistment, enlistment.payload)

@@ -62,7 +62,7 @@ class Codec:
         coefficients[self._canaries] = self._canaries_of(sender)
         return coefficients
 
-    def decode(self, total: Coefficients, contributors: Collection[str]) -> "Totals":
+    def decode(self, total: Coefficients, contributors: Collection[str]) -> Totals:
         expected = sum(self._canaries_of(name) for name in contributors)
         noise = total[self._canaries].astype(np.int64) - expected
         if np.abs(noise).max() > NOISE_BOUND * len(contributors):
@@ -106,7 +106,7 @@ class Codec:
         limbs = (noisy + (1 << self._guard_bits - 1)) >> self._guard_bits
         limbs += contributors << self._limb_bits - 1
         # Two's complement: the carries beyond 64 bits fall away.
-        joined: NDArray[np.uint64] = (limbs.view(np.uint64) << self._shifts).sum(axis=0)
+        joined = (limbs.view(np.uint64) << self._shifts).sum(axis=0)
         return joined.view(np.int64)
 
     def _canaries_of(self, sender: str) -> NDArray[np.int64]:

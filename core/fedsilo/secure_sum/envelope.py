@@ -54,7 +54,7 @@ def verify(
         if (message.kind, message.receiver) != (kind, receiver):
             raise InvalidSignature
         Ed25519PublicKey.from_public_bytes(key).verify(message.signature, signed)
-    except (InvalidSignature, ValueError):
+    except InvalidSignature, ValueError:
         raise ProtocolViolation(
             f"the {describe(kind)} of {message.sender} is forged, or belongs elsewhere"
         ) from None
@@ -78,7 +78,7 @@ class SealingKey:
     def unseal(self, sealed: bytes, bound_to: bytes) -> bytes:
         try:
             return _SUITE.decrypt(sealed, self._key, bound_to)
-        except (InvalidTag, ValueError):
+        except InvalidTag, ValueError:
             raise ProtocolViolation("a sealed message does not open") from None
 
 

@@ -38,17 +38,17 @@ class Journal(Typed):
     first_step: int = 0
     """The silo adds to, and unlocks, no step before this one."""
 
-    def under(self, chartered_id: str) -> "Journal":
+    def under(self, chartered_id: str) -> Journal:
         return self if self.id == chartered_id else Journal(id=chartered_id, is_lost=True)
 
-    def seeing(self, step: int) -> "Journal":
+    def seeing(self, step: int) -> Journal:
         """A silo that lost its journal may have unlocked the open step, so it sits that one out."""
         return self._with(is_lost=False, first_step=step + 1) if self.is_lost else self
 
     def bars(self, attempt: Attempt) -> bool:
         return attempt.holds_data and (self.is_lost or attempt.step < self.first_step)
 
-    def joining(self, attempt: Attempt) -> "Journal":
+    def joining(self, attempt: Attempt) -> Journal:
         if attempt.number <= self.attempt:
             raise ProtocolViolation(
                 "the attempt is not new: a replay, or this silo restarted in it"
@@ -57,10 +57,10 @@ class Journal(Typed):
             raise ProtocolViolation("a later step has been opened already")
         return self._with(attempt=attempt.number, step=attempt.step)
 
-    def sharing(self, attempt: Attempt) -> "Journal":
+    def sharing(self, attempt: Attempt) -> Journal:
         return self._with(shared=attempt.step) if attempt.holds_data else self
 
-    def unlocking(self, attempt: Attempt, contributors: Sequence[str]) -> "Journal":
+    def unlocking(self, attempt: Attempt, contributors: Sequence[str]) -> Journal:
         entry = Unlocked(
             step=attempt.step,
             base=attempt.base.hex(),
@@ -70,5 +70,5 @@ class Journal(Typed):
             raise ProtocolViolation("this step was unlocked for other contributors")
         return self._with(unlocked=entry)
 
-    def _with(self, **changes: object) -> "Journal":
+    def _with(self, **changes: object) -> Journal:
         return self.model_copy(update=changes)

@@ -192,6 +192,6 @@ class Participant:
                 shares[sender] = np.frombuffer(content, cipher.WORD).reshape(DEGREE)
                 if shares[sender].max() >= MODULUS:
                     raise ValueError
-            except (ProtocolViolation, ValueError):
+            except ProtocolViolation, ValueError:
                 raise BadShare(sender) from None
         return shares

@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Iterable
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
@@ -79,10 +79,7 @@ def suggest(word: str, choices: Iterable[str]) -> str:
     return f"Did you mean {by_lower_case[near[0]]}?" if near else ""
 
 
-T = TypeVar("T", bound=BaseModel)
-
-
-def parse(model: type[T], data: object, origin: str) -> T:
+def parse[T: BaseModel](model: type[T], data: object, origin: str) -> T:
     """Validate `data`, reporting every problem at once. `origin` names it for the reader."""
     try:
         return model.model_validate(data, by_name=False)

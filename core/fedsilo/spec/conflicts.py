@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from fedsilo.spec.terms import Terms
 
 
-def conflicts(terms: "Terms") -> Iterator[str]:
+def conflicts(terms: Terms) -> Iterator[str]:
     model, strategy, target = terms.model, terms.strategy, terms.evaluation.target_sensitivity
     if terms.is_closed_form and model.train != "head":
         yield (
@@ -43,7 +43,7 @@ def conflicts(terms: "Terms") -> Iterator[str]:
     yield from _unheeded(terms)
 
 
-def _unheeded(terms: "Terms") -> Iterator[str]:
+def _unheeded(terms: Terms) -> Iterator[str]:
     name, train = terms.strategy.name, terms.model.train
     is_papers_method = name == "semi-supervised"
     has_features = train == "head" or terms.strategy.closed_form_start

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
 Defaults = dict[str, Any]
 
 
-def defaults_for(terms: "Terms") -> Defaults:
+def defaults_for(terms: Terms) -> Defaults:
     """By section, then field. `rounds` stands alone."""
     model, name = terms.model, _strategy_name(terms)
     is_frozen, is_private = model.train == "head", terms.privacy is not None
@@ -49,7 +49,7 @@ def defaults_for(terms: "Terms") -> Defaults:
     }
 
 
-def _strategy_name(terms: "Terms") -> str:
+def _strategy_name(terms: Terms) -> str:
     if "name" in terms.strategy.model_fields_set:
         return terms.strategy.name
     if terms.privacy:

@@ -4,8 +4,9 @@ from pathlib import Path
 from typing import Any
 
 import yaml
+from pydantic import BaseModel
 
-from fedsilo.spec.base import SpecError, T, parse
+from fedsilo.spec.base import SpecError, parse
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
@@ -50,7 +51,7 @@ def read_documents(path: Path) -> list[Any]:
         raise SpecError(f"{path} is nested more than {MAX_DEPTH} deep.") from None
 
 
-def read_settings(model: type[T], path: Path) -> T:
+def read_settings[T: BaseModel](model: type[T], path: Path) -> T:
     documents = read_documents(path)
     if len(documents) != 1:
         raise SpecError(f"{path} must hold one YAML document, not {len(documents)}.")

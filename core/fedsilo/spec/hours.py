@@ -44,7 +44,7 @@ class TrainingHours(Typed):
     def _known(cls, name: str) -> str:
         try:
             ZoneInfo(name)
-        except (ZoneInfoNotFoundError, ValueError, OSError):
+        except ZoneInfoNotFoundError, ValueError, OSError:
             raise ValueError(f"{name!r} is no time zone. Write one like Europe/Vienna.") from None
         return name
 

@@ -53,12 +53,12 @@ class PrivacyCap(Typed):
     """The greatest share of patients that a job may hold out. Their scores get no noise."""
 
 
-def centres_features(terms: "Terms") -> bool:
+def centres_features(terms: Terms) -> bool:
     """Whether the first round goes to the features' mean and spread."""
     return terms.strategy.name == "fedsgd" and terms.model.train == "head"
 
 
-def with_private_defaults(terms: "Terms", defaults: dict[str, Any]) -> dict[str, Any]:
+def with_private_defaults(terms: Terms, defaults: dict[str, Any]) -> dict[str, Any]:
     """docs/privacy.md says how they were chosen."""
     if terms.privacy is None:
         return defaults
@@ -75,7 +75,7 @@ def with_private_defaults(terms: "Terms", defaults: dict[str, Any]) -> dict[str,
     }
 
 
-def privacy_conflicts(terms: "Terms") -> Iterator[str]:
+def privacy_conflicts(terms: Terms) -> Iterator[str]:
     privacy, strategy = terms.privacy, terms.strategy
     if privacy is None:
         return

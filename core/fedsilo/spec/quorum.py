@@ -14,7 +14,7 @@ class Quorum:
     threshold: int
 
     @classmethod
-    def of(cls, members: int, settings: SecureSum) -> "Quorum":
+    def of(cls, members: int, settings: SecureSum) -> Quorum:
         if not 1 <= members <= MAX_SILOS:
             raise SpecError(f"spec.silos: a job takes 1 to {MAX_SILOS} silos, not {members}.")
         if members < FEWEST_PRIVATE and not settings.allow_few_silos:

@@ -29,7 +29,7 @@ class Strategy(ABC):
     # True for a baseline or a warm-up, where no round interrupts the one holder's training.
     is_alone = False
 
-    def __init__(self, terms: Terms, network: "Network") -> None:
+    def __init__(self, terms: Terms, network: Network) -> None:
         self.terms = terms
         statistics = set(network.statistics)
         self.trained = tuple(
@@ -43,7 +43,7 @@ class Strategy(ABC):
         return {1: (*self.trained, TRAINING_FIT)}
 
     @abstractmethod
-    def contribute(self, learner: "Learner", turn: Turn) -> Tensors:
+    def contribute(self, learner: Learner, turn: Turn) -> Tensors:
         """This silo's array for each field of the round. The shared model is loaded already."""
 
     @abstractmethod

@@ -97,7 +97,7 @@ class Checkpoint:
         counts = self.notes.census.images["train"]
         return Turn(round_number, Shared(self.current, self.state), counts)
 
-    def chosen(self, strategy: Strategy) -> "Checkpoint":
+    def chosen(self, strategy: Strategy) -> Checkpoint:
         """With the model that the job ends on, calibrated."""
         notes, model = self.notes, dict(self.best or self.current)
         if notes.is_chosen:
@@ -111,15 +111,13 @@ class Checkpoint:
         kept = notes.best_round if self.best else notes.round
         return Checkpoint(notes, model)._noting(round=kept, census=census, is_chosen=True)
 
-    def after(
-        self, strategy: Strategy, step: Step, totals: Tensors
-    ) -> tuple["Checkpoint", Findings]:
+    def after(self, strategy: Strategy, step: Step, totals: Tensors) -> tuple[Checkpoint, Findings]:
         following, findings = self._apply(strategy, step, totals)
         return following._noting(step=step.number, format_version=2), findings
 
     def _apply(
         self, strategy: Strategy, step: Step, totals: Tensors
-    ) -> tuple["Checkpoint", Findings]:
+    ) -> tuple[Checkpoint, Findings]:
         terms = strategy.terms
         match step.kind:
             case Kind.CENSUS:
@@ -147,7 +145,7 @@ class Checkpoint:
                 notes = (chosen := self.chosen(strategy)).notes
                 return chosen, Findings(model_round=notes.round, config=notes.census.config)
 
-    def _validated(self, terms: Terms, totals: Tensors) -> tuple["Checkpoint", Findings]:
+    def _validated(self, terms: Terms, totals: Tensors) -> tuple[Checkpoint, Findings]:
         notes, scores = self.notes, validation_scores(totals, terms)
         candidate = merit(scores) if scores else None
         # A silo's own BatchNorm layers belong to the latest round.
@@ -172,7 +170,7 @@ class Checkpoint:
             training_images=None if terms.privacy else self.notes.census.images["train"],
         )
 
-    def _noting(self, **changes: object) -> "Checkpoint":
+    def _noting(self, **changes: object) -> Checkpoint:
         return replace(self, notes=self.notes.model_copy(update=changes))
 
     def save(self, path: Path) -> None:
@@ -181,7 +179,7 @@ class Checkpoint:
         save_tensors(path, tensors, {"fedsilo": self._notes_json})
 
     @classmethod
-    def load(cls, path: Path) -> "Checkpoint":
+    def load(cls, path: Path) -> Checkpoint:
         parts: dict[str, dict[str, NDArray[Any]]] = {"current": {}, "best": {}, "state": {}}
         try:
             with safe_open(path, "numpy") as file:
@@ -190,7 +188,7 @@ class Checkpoint:
                     part, _, name = key.partition("/")
                     parts[part][name] = file.get_tensor(key)
             checkpoint = cls(Notes.model_validate_json(notes), **parts)
-        except (SafetensorError, KeyError, TypeError, ValueError):
+        except SafetensorError, KeyError, TypeError, ValueError:
             raise DamagedCheckpoint from None
         # Silos signed these very bytes, whichever release wrote them.
         checkpoint.__dict__["_notes_json"] = notes

@@ -16,7 +16,7 @@ _OWN = "own "
 Memory = dict[str, NDArray[Any]]
 
 
-def take_turn(strategy: Strategy, learner: "Learner", turn: Turn) -> Tensors:
+def take_turn(strategy: Strategy, learner: Learner, turn: Turn) -> Tensors:
     network = learner.network
     network.load({**turn.shared.model, **own_layers(turn.memory)})
     values = strategy.contribute(learner, turn)

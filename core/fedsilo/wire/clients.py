@@ -55,7 +55,7 @@ class CoordinatorClient:
     def __init__(self, aggregator: Connection) -> None:
         self._aggregator = aggregator
 
-    async def watch(self, on_break: Callable[[str], None]) -> AsyncGenerator[Progress, None]:
+    async def watch(self, on_break: Callable[[str], None]) -> AsyncGenerator[Progress]:
         async for message in endlessly(lambda: self._call("WatchProgress", pb.Empty()), on_break):
             yield Progress.model_validate_json(message.json)
 

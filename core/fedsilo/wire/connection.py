@@ -4,7 +4,7 @@ import asyncio
 import logging
 import random
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor
@@ -16,7 +16,6 @@ from fedsilo.wire.options import CLIENT_OPTIONS, Options, call_shape
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
 
 _FINAL = {
     grpc.StatusCode.INVALID_ARGUMENT,
@@ -103,7 +102,7 @@ class Backoff:
         self._next = min(2 * self._next, self._longest)
 
 
-async def persistently(
+async def persistently[T](
     attempt: Callable[[], Awaitable[T]], on_break: Callable[[str], None] = log.debug
 ) -> T:
     backoff = Backoff()

@@ -98,7 +98,7 @@ def _configuration(credentials: Credentials) -> grpc.ServerCertificateConfigurat
 
 def _handler(
     descriptor: MethodDescriptor, method: Method, admit: Admit, limit: Limit, raw: bool
-) -> "grpc.RpcMethodHandler[Any, Any]":
+) -> grpc.RpcMethodHandler[Any, Any]:
     def check(call: Call) -> None:
         if call.peer.expires < datetime.now(UTC):
             raise Denied(grpc.StatusCode.UNAUTHENTICATED, "the client certificate has expired")
@@ -145,5 +145,5 @@ def _identify(context: Any) -> Call:
     try:
         (certificate,) = context.auth_context()["x509_pem_cert"]
         return Call(Principal.of(certificate), dict(context.invocation_metadata()))
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         raise Denied(grpc.StatusCode.UNAUTHENTICATED, "the certificate has no role") from None

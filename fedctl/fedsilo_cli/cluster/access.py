@@ -30,7 +30,7 @@ Kubeconfig = Annotated[
 ]
 
 
-def connect(namespace: str | None, context: str | None, kubeconfig: Path | None) -> "Api":
+def connect(namespace: str | None, context: str | None, kubeconfig: Path | None) -> Api:
     from fedsilo.cluster.api import Api
 
     return Api.connect(namespace, context, kubeconfig)
@@ -59,7 +59,7 @@ ServiceName = Annotated[
 ]
 
 
-def require(api: "Api", kind: "Kind", name: str) -> "Object":
+def require(api: Api, kind: Kind, name: str) -> Object:
     from fedsilo.cluster.kinds import name_of
     from fedsilo.spec.base import is_name, suggest
 
@@ -69,7 +69,7 @@ def require(api: "Api", kind: "Kind", name: str) -> "Object":
     raise FedsiloError(f"The namespace {api.namespace} has no {kind.name} {name}. {hint}")
 
 
-def follow(api: "Api", kind: "Kind", name: str, timeout: float | None = None) -> Iterator["Object"]:
+def follow(api: Api, kind: Kind, name: str, timeout: float | None = None) -> Iterator[Object]:
     """The resource now and after each change, until `timeout` seconds have passed."""
     from fedsilo.cluster.api import ApiError
 

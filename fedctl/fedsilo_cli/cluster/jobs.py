@@ -121,7 +121,7 @@ def logs(
     return None
 
 
-def _print_events(api: "Api", job: "Object") -> None:
+def _print_events(api: Api, job: Object) -> None:
     from fedsilo.cluster.kinds import EVENT
     from fedsilo.wording import printable
 
@@ -176,7 +176,7 @@ def resume(
     _set_suspend(connect(namespace, context, kubeconfig), job, suspended=False)
 
 
-def _set_suspend(api: "Api", job: str, *, suspended: bool) -> None:
+def _set_suspend(api: Api, job: str, *, suspended: bool) -> None:
     from fedsilo.cluster.kinds import JOB, job_status
 
     phase = job_status(require(api, JOB, job)).phase

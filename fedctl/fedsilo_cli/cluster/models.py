@@ -66,7 +66,7 @@ def pull(
     typer.echo(f"Wrote {model.id} to {out}")
 
 
-def choose_model(api: "Api", store: "StoreClient", job: str, version: str | None) -> "StoredModel":
+def choose_model(api: Api, store: StoreClient, job: str, version: str | None) -> StoredModel:
     from fedsilo.cluster.kinds import JOB, job_status
 
     models = store.models(job)

@@ -103,7 +103,7 @@ def invite(
     return typer.echo(command)
 
 
-def _operator_image(api: "Api") -> str:
+def _operator_image(api: Api) -> str:
     from fedsilo.cluster.kinds import DEPLOYMENT
 
     operator = api.find(DEPLOYMENT, "fedsilo-operator")
@@ -115,7 +115,7 @@ def _operator_image(api: "Api") -> str:
     return image
 
 
-def _await_invitation(api: "Api", asked: "Object") -> tuple[str, str]:
+def _await_invitation(api: Api, asked: Object) -> tuple[str, str]:
     from fedsilo.cluster import kinds
 
     for silo in follow(api, kinds.SILO, kinds.name_of(asked), _OPERATOR_SECONDS):

@@ -85,7 +85,7 @@ class Federation:
             approval=Approval(every_job=True),
             weights=self._weights,
             cache=self.cache,
-            threads=max(1, _cores() // len(self.silos)),
+            threads=max(1, (os.process_cpu_count() or 1) // len(self.silos)),
             keep_model=False,
         )
 
@@ -154,7 +154,3 @@ class Federation:
         await client.fetch(RESULT_FILE, content := BytesIO())
         result: dict[str, Any] = json.loads(content.getvalue())
         return result
-
-
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

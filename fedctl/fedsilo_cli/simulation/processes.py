@@ -38,7 +38,7 @@ class Child:
     name: str
     process: BaseProcess
     log: Path
-    pipe: "Connection[Any, Any]"
+    pipe: Connection[Any, Any]
 
     def hear(self) -> Any:
         """Wait for the next thing that the child tells, and raise it if it is an error."""
@@ -95,7 +95,7 @@ class Children:
         return self._children[-1]
 
 
-def _run(target: str, arguments: tuple[Any, ...], log: Path, pipe: "Connection[Any, Any]") -> None:
+def _run(target: str, arguments: tuple[Any, ...], log: Path, pipe: Connection[Any, Any]) -> None:
     with log.open("ab") as file:
         os.dup2(file.fileno(), 1)
         os.dup2(file.fileno(), 2)

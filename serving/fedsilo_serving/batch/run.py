@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from itertools import batched
 from pathlib import Path
 
 from fedsilo.data.source import DataSource
@@ -63,8 +64,8 @@ def _named(models: Sequence[Path]) -> dict[str, Release]:
 def _score_here(on_progress: Progress, graphs: Graphs, items: Sequence[Item]) -> list[Outcome]:
     scorer = BatchScorer(graphs)
     outcomes: list[Outcome] = []
-    with ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="score") as pool:
-        for start in range(0, len(items), _PART):
-            outcomes += pool.map(scorer.score, items[start : start + _PART])
+    with ThreadPoolExecutor(os.process_cpu_count(), thread_name_prefix="score") as pool:
+        for part in batched(items, _PART):
+            outcomes += pool.map(scorer.score, part)
             on_progress(len(outcomes), len(items))
     return outcomes

@@ -31,7 +31,7 @@ _Stamp = dict[Path, tuple[int, int, int]]
 async def serve(settings: ContainerSettings) -> None:
     replica = Replica(settings)
     metrics.serve_metrics(settings.metrics_port, "container")
-    threads = settings.threads or min(_MOST_THREADS, os.cpu_count() or 1)
+    threads = settings.threads or min(_MOST_THREADS, os.process_cpu_count() or 1)
     fetching = [keep_fetching(settings.operator, settings.model)] if settings.operator else []
     with Batcher(threads, settings.batch, metrics.BATCH.labels(settings.tool).observe) as batcher:
         async with replica.listening(), alongside(*fetching):

@@ -45,7 +45,7 @@ class Release:
                 classes=config["label_names"],
                 details=config["fedsilo"],
             )
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise FedsiloError(f"{folder / CONFIG_FILE} is damaged, or not fedsilo's.") from None
         Decision.of(config)
         return cls(folder, config, served)

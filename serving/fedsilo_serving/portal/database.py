@@ -36,7 +36,7 @@ def _postgres(file: Path) -> Engine:
         url = make_url(file.read_text("utf-8-sig").strip())
         if url.get_backend_name() not in ("postgres", "postgresql"):
             raise ValueError
-    except (ArgumentError, ValueError):
+    except ArgumentError, ValueError:
         raise FedsiloError(
             f"{file} must hold a URL such as postgresql://USER:PASSWORD@HOST/DATABASE."
         ) from None

@@ -8,8 +8,9 @@ from http import HTTPStatus
 
 from aiohttp import BodyPartReader, web
 from aiohttp.http import HttpProcessingError
+from pydantic import BaseModel
 
-from fedsilo.spec.base import SpecError, T, parse
+from fedsilo.spec.base import SpecError, parse
 from fedsilo.spec.portal import Limits
 from fedsilo_serving.portal.refusals import Refusal
 
@@ -36,7 +37,7 @@ async def read_form(request: web.Request, limits: Limits, fields: Collection[str
     except TimeoutError:
         raise Refusal(HTTPStatus.REQUEST_TIMEOUT, "The images took too long to arrive.") from None
     # aiohttp raises each of these for a malformed body, and their texts quote it.
-    except (ValueError, AssertionError, RuntimeError, HttpProcessingError, ConnectionError):
+    except ValueError, AssertionError, RuntimeError, HttpProcessingError, ConnectionError:
         raise Refusal(HTTPStatus.BAD_REQUEST, f"The form is damaged or cut short. {_HOW}") from None
     if not form.images:
         raise Refusal(HTTPStatus.BAD_REQUEST, f"There is no image. {_HOW}")
@@ -71,10 +72,10 @@ def _require_within(limits: Limits, size: int) -> None:
         raise Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, problem)
 
 
-async def read_json(request: web.Request, model: type[T]) -> T:
+async def read_json[T: BaseModel](request: web.Request, model: type[T]) -> T:
     try:
         return parse(model, json.loads(await request.read()), "The request")
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise Refusal(HTTPStatus.BAD_REQUEST, "The request is not JSON.") from None
     except SpecError as error:
         raise Refusal(HTTPStatus.BAD_REQUEST, " ".join(str(error).split())) from None

@@ -53,10 +53,10 @@ class Case(Base):
     digests: Mapped[list[str]] = mapped_column(JSON)
     label: Mapped[str | None]
 
-    answers: Mapped[list["Answer"]] = relationship(
+    answers: Mapped[list[Answer]] = relationship(
         order_by="Answer.number", lazy="selectin", cascade="all, delete-orphan"
     )
-    images: Mapped[list["Image"]] = relationship(
+    images: Mapped[list[Image]] = relationship(
         primaryjoin="and_(Image.case_id == Case.id, Image.is_whole)",
         order_by="Image.position",
         lazy="selectin",

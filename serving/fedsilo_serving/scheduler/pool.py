@@ -78,7 +78,7 @@ class Pool:
                 except Refused as its_own:
                     refusal = its_own
                     passed_over.add(backend)
-                except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
+                except aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError:
                     deliveries -= 1
                     passed_over.add(backend)
                     self._mark(backend, None, "it takes no connection")
@@ -154,7 +154,7 @@ class Pool:
                 # 503 from a replica that is not serving is no news: it says so while it loads.
                 elif backend.version or response.status != HTTPStatus.SERVICE_UNAVAILABLE:
                     self._mark(backend, None, f"its health check gave status {response.status}")
-        except (aiohttp.ClientError, TimeoutError, ValueError):
+        except aiohttp.ClientError, TimeoutError, ValueError:
             self._mark(backend, None, "it does not answer its health check")
 
     def _mark(self, backend: Backend, version: str | None, problem: str = "") -> None:
