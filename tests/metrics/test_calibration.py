@@ -25,7 +25,7 @@ def test_scores_agree_with_scikit_learn(weighing):
         assert scores[key] == pytest.approx(expected, abs=1e-5)
     if weighing == "observed":
         points = [(each["accuracy"], each["confidence"]) for each in scores["reliability"]]
-        expected = np.transpose(calibration_curve(right, confidence, n_bins=10))
+        expected = np.transpose(calibration_curve(right, confidence, n_bins=10, strategy="uniform"))
         np.testing.assert_allclose(points, expected, atol=1e-5)
 
 

@@ -44,7 +44,9 @@ def test_scores_equal_scikit_learns_also_with_absent_and_tiny_classes(
     assert scores["confusion"] == metrics.confusion_matrix(*pair, labels=every).tolist()
     np.testing.assert_allclose(
         [numbers(scores, key) for key in ("precision", "sensitivity", "f1", "support")],
-        metrics.precision_recall_fscore_support(*pair, labels=every, zero_division=np.nan),
+        metrics.precision_recall_fscore_support(
+            *pair, labels=every, average=None, zero_division=np.nan
+        ),
     )
     json.dumps(scores, allow_nan=False)
 
