@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from pydantic.alias_generators import to_camel
 
 from fedsilo.errors import FedsiloError
-from fedsilo.files import write_file
+from fedsilo.files import is_present, write_file
 from fedsilo.secure_sum.plan import Census
 
 FILE = "record.json"
@@ -70,7 +70,7 @@ class Record(_Stored):
     @classmethod
     def load(cls, folder: Path, uid: str) -> Record:
         path = folder / FILE
-        if not path.exists():
+        if not is_present(path):
             return cls(uid=uid)
         try:
             record = cls.model_validate_json(path.read_bytes())

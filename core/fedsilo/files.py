@@ -16,6 +16,18 @@ def user_cache() -> Path:
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "fedsilo"
 
 
+def is_present(path: Path) -> bool:
+    """Unlike Path.exists, this raises if the disk does not answer, as a network's may not.
+
+    A key or a decision that seemed to be missing would be made anew.
+    """
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError, ValueError:
+        return False
+    return True
+
+
 def is_disk_full(error: BaseException) -> TypeGuard[OSError]:
     return isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT)
 

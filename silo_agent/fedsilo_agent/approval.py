@@ -8,7 +8,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from fedsilo.audit import AuditLog
-from fedsilo.files import write_file
+from fedsilo.files import is_present, write_file
 from fedsilo.secure_sum.charter import Charter
 from fedsilo.spec.base import Typed
 from fedsilo.spec.settings import AgentSettings, Policy
@@ -38,7 +38,7 @@ class Verdict:
 def verdict_on(charter: Charter, facts: DataFacts, settings: AgentSettings) -> Verdict:
     """A person's decision takes precedence over the settings."""
     path, approval = _path(charter, settings), settings.approval
-    if path.exists():
+    if is_present(path):
         try:
             recorded = _Recorded.model_validate_json(path.read_bytes())
         except ValidationError:

@@ -13,6 +13,7 @@ from fedsilo.data.patients import plain_id
 from fedsilo.data.sample import Sample, Split
 from fedsilo.data.table import clean
 from fedsilo.errors import ReportableError
+from fedsilo.files import is_present
 from fedsilo_agent.folder import JobFolder
 from fedsilo_agent.ledger import Ledger
 
@@ -58,7 +59,7 @@ def _ancestors(state: Path, job: str, dataset: str) -> Iterator[JobFolder]:
             if charter.job.name == name:
                 if (earlier := charter.terms.model.start_from) and earlier not in names:
                     names.append(earlier)
-                if charter.terms.dataset == dataset and folder.manifest.exists():
+                if charter.terms.dataset == dataset and is_present(folder.manifest):
                     yield folder
     # The ledger still knows their names, so only a job that matters here stops this one.
     for entry in Ledger(state).entries() if unreadable else []:

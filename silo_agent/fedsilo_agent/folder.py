@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from safetensors import SafetensorError
 
 from fedsilo.digests import Tensors
-from fedsilo.files import write_file
+from fedsilo.files import is_present, write_file
 from fedsilo.secure_sum.charter import Charter, decode
 from fedsilo.secure_sum.errors import ProtocolViolation
 from fedsilo.secure_sum.journal import Journal
@@ -93,7 +93,7 @@ class JobFolder:
         write_file(self._journal, journal.model_dump_json().encode())
 
     def read_charter(self) -> Charter | None:
-        if not self._charter.exists():
+        if not is_present(self._charter):
             return None
         return Charter(decode(pb.Charter, self._charter.read_bytes()))
 
@@ -133,7 +133,7 @@ class JobFolder:
 
     @property
     def has_ended(self) -> bool:
-        return self._ended.exists()
+        return is_present(self._ended)
 
     def end(self) -> None:
         """Drop what is large. The journal stays, so the job cannot be replayed."""

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from fedsilo.audit import AuditLog
 from fedsilo.errors import FedsiloError
-from fedsilo.files import write_file
+from fedsilo.files import is_present, write_file
 from fedsilo.identity.authority import new_tls_key
 from fedsilo.identity.credentials import Credentials
 from fedsilo.identity.invitation import Invitation
@@ -59,7 +59,7 @@ class Identity:
 
     def invitation(self) -> Invitation | None:
         path = self._settings.invitation
-        if path is None or (self._stored and not path.exists()):
+        if path is None or (self._stored and not is_present(path)):
             return None
         return Invitation.from_token(path.read_text(errors="replace"))
 
@@ -120,7 +120,7 @@ class Identity:
     async def _obtain(self, hub: str, caller: Credentials, invitation: str) -> None:
         # Kept on disk first, so that a repeat after a crash asks for the same key.
         next_key = self._folder / "next.key"
-        if not next_key.exists():
+        if not is_present(next_key):
             write_file(next_key, key_to_pem(new_tls_key()))
         key = key_from_pem(next_key.read_bytes(), ec.EllipticCurvePrivateKey)
         name, role = caller.principal.name, caller.principal.role

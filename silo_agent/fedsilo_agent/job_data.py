@@ -15,7 +15,7 @@ from fedsilo.data.source import DataSource
 from fedsilo.data.split import split_patients
 from fedsilo.digests import digest
 from fedsilo.errors import ReportableError
-from fedsilo.files import write_file
+from fedsilo.files import is_present, write_file
 from fedsilo.learning.share import counted_images, counted_kind
 from fedsilo.privacy.units import require_ids, split_independently
 from fedsilo.spec.settings import AgentSettings, Dataset
@@ -43,7 +43,7 @@ def read_samples(
         if stop.is_set():
             raise CancelledError
 
-    is_first = not folder.manifest.exists()
+    is_first = not is_present(folder.manifest)
     source = dataset if is_first else DataSource(path=folder.manifest)
     check = check_data(source, terms.classes, cache=cache, on_progress=check_stop)
     write_file(folder.problems, json.dumps(check.summary(), indent=1).encode(), durable=False)

@@ -15,7 +15,7 @@ from pydantic import Field
 from fedsilo.audit import AuditLog
 from fedsilo.data.sample import Sample
 from fedsilo.errors import ReportableError
-from fedsilo.files import write_file
+from fedsilo.files import is_present, write_file
 from fedsilo.privacy.accounting import Budget, NoisySums, Purpose, epsilon_of
 from fedsilo.spec.base import Typed
 from fedsilo.spec.privacy import Privacy, Unit
@@ -104,7 +104,7 @@ class Ledger:
 
     def is_open(self, entry: Entry) -> bool:
         folder = JobFolder(self._state, entry.uid)
-        return folder.path.exists() and not folder.has_ended
+        return is_present(folder.path) and not folder.has_ended
 
     def enter(self, entry: Entry, marks: Marks) -> None:
         self._write(entry.charter, "images", marks.astype("<u8").tobytes())

@@ -122,6 +122,14 @@ def test_a_damaged_decision_waits_for_a_new_one(tmp_path):
     assert verdict_on(charter, FACTS, settings).decision is Decision.REJECTED
 
 
+def test_a_no_that_the_disk_does_not_give_back_is_not_taken_for_silence(tmp_path):
+    charter, settings = make_charter(SIGNERS), settings_with(tmp_path, everyJob=True)
+    # This fails for root too, which permissions do not.
+    (tmp_path / "decisions").symlink_to("decisions")
+    with pytest.raises(OSError, match="symbolic links"):
+        verdict_on(charter, FACTS, settings)
+
+
 @pytest.fixture
 def samples(slides):
     return check_data(DataSource(path=slides)).samples

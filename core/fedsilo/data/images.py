@@ -15,6 +15,7 @@ from PIL.TiffImagePlugin import (
 )
 
 from fedsilo.data.errors import BadImage
+from fedsilo.files import is_present
 
 IMAGE_SUFFIXES = frozenset({".png", ".jpg", ".jpeg", ".jfif", ".tif", ".tiff", ".bmp", ".webp"})
 MAX_PIXELS = 64_000_000
@@ -42,7 +43,7 @@ def read_image_file(name: str) -> bytes:
     if advice := UNSUPPORTED_SUFFIXES.get(path.suffix.lower()):
         raise BadImage(advice)
     try:
-        if not path.is_file():
+        if not (is_present(path) and path.is_file()):
             raise BadImage("a broken link, or not a plain file")
         if path.stat().st_size > MAX_BYTES:
             raise BadImage(f"over {MAX_BYTES >> 20} MiB; shrink it, or tile it if it is a slide")

@@ -12,6 +12,7 @@ from fedsilo.data.source import DataSource
 from fedsilo.data.table import TABLE_SUFFIXES
 from fedsilo.data.tree import is_picture, suffix_of, tidy, visible, walk
 from fedsilo.data.words import Vocabulary
+from fedsilo.files import is_present
 
 _SUFFIX = "|".join(map(re.escape, TABLE_SUFFIXES))
 _MANIFEST = re.compile(rf"/manifest({_SUFFIX})$", re.IGNORECASE)
@@ -32,7 +33,7 @@ def list_images(
         if is_picture(path.name):
             raise DataError(f"{path} is one image. Give a folder of images or a manifest.")
         return through(path)
-    if not path.is_dir():
+    if not (is_present(path) and path.is_dir()):
         raise DataError(f"There is no folder or manifest at {path}.")
     if manifest := _only(_MANIFEST, [child.path for child in visible(path)]):
         return through(manifest)

@@ -14,7 +14,7 @@ from fedsilo.data.manifest import write_manifest
 from fedsilo.data.sample import Split
 from fedsilo.digests import digest, file_digest
 from fedsilo.errors import FedsiloError
-from fedsilo.files import write_file
+from fedsilo.files import is_present, write_file
 from fedsilo.identity.authority import Authority
 from fedsilo.identity.principal import Role
 from fedsilo.learning.release import CONFIG_FILE, RESULT_FILE, WEIGHTS_FILE
@@ -115,8 +115,8 @@ class Workspace:
 
     def _resumable(self, run: _Run) -> str | None:
         fix = "Choose another --out, or pass --fresh to replace it."
-        if not self._run.exists():
-            if taken := [p.name for p in (self.model, self.report, self.result) if p.exists()]:
+        if not is_present(self._run):
+            if taken := [p.name for p in (self.model, self.report, self.result) if is_present(p)]:
                 raise FedsiloError(f"{self.out} already holds {taken[0]}. {fix}")
             return None
         try:
@@ -127,7 +127,7 @@ class Workspace:
         is_same_data = earlier.data == run.data and earlier.other_inputs in (None, run.other_inputs)
         if is_same_job and is_same_data:
             return earlier.uid
-        if not self.result.exists() and not Record.load(self.aggregator, earlier.uid).rounds:
+        if not is_present(self.result) and not Record.load(self.aggregator, earlier.uid).rounds:
             # It trained nothing, so nothing is lost.
             return None
         what = "data set or starting model"

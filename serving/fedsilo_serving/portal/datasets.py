@@ -21,7 +21,7 @@ from sqlalchemy import ColumnElement, delete, func, select, update
 from fedsilo.data.manifest import write_manifest
 from fedsilo.digests import digest
 from fedsilo.errors import FedsiloError
-from fedsilo.files import write_file
+from fedsilo.files import is_present, write_file
 from fedsilo.spec.portal import DATASETS_FOLDER, PortalSettings
 from fedsilo_serving.portal.database import Database
 from fedsilo_serving.portal.metrics import DATASET_IMAGES
@@ -199,6 +199,6 @@ class Datasets:
     def _pseudonym(self, patient: str) -> str:
         """Keyed, since patient ids are few enough to guess. The key is outside the data sets."""
         key = self._settings.state / "pseudonym.key"
-        if not key.exists():
+        if not is_present(key):
             write_file(key, secrets.token_bytes(32))
         return digest(key.read_bytes(), patient.casefold()).hex()[:32]
