@@ -195,9 +195,11 @@ def test_a_job_that_cannot_work_says_why(tmp_path, slides, spec, message):
 def test_ctrl_c_and_kill_leave_no_process_and_running_again_resumes(tmp_path, slides):
     out = tmp_path / "out"
     command = [FEDCTL, "simulate", job_file(tmp_path, rounds=12), "--data", slides, "--out", out]
+    # A shell's background jobs, which the tests may be, hand down that Ctrl-C is ignored.
+    in_a_terminal = ["env", "--default-signal=INT", *command]
     for stop, code in ((signal.SIGINT, 130), (signal.SIGKILL, -9)):
         with subprocess.Popen(
-            command, stderr=subprocess.PIPE, text=True, start_new_session=True
+            in_a_terminal, stderr=subprocess.PIPE, text=True, start_new_session=True
         ) as run:
             next(line for line in run.stderr if line.startswith("Round"))
             started = psutil.Process(run.pid).children(recursive=True)
