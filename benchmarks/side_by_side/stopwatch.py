@@ -1,5 +1,6 @@
 """Runs one contender and watches it from outside, so that all are measured alike."""
 
+import ctypes
 import os
 import re
 import select
@@ -74,7 +75,8 @@ class Stopwatch:
                 stderr=log,
                 env=os.environ | {"PYTHONPATH": os.pathsep.join(paths), "TMPDIR": str(folder)},
             )
-        ended = os.pidfd_open(self._process.pid)
+        # Not every build of Python has os.pidfd_open.
+        ended = ctypes.CDLL(None).pidfd_open(self._process.pid, 0)
         try:
             while not run.stopped:
                 ready = select.select([marks, ended], [], [], _LOOK_SECONDS)[0]

@@ -1,4 +1,5 @@
 import itertools
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -146,3 +147,13 @@ def test_fewer_shares_give_nothing():
     factor = int(shamir.combine({**dict.fromkeys(known, key), 4: np.ones(DEGREE, np.uint32)})[0])
     gap = (other.astype(object) - shamir.combine({**known, 4: key})) * pow(factor, -1, MODULUS)
     assert np.array_equal(shamir.combine({**known, 4: (gap % MODULUS).astype(np.uint32)}), other)
+
+
+def test_keys_reach_seal_through_memory_and_not_through_a_disk():
+    def open_files():
+        return {link.resolve() for link in Path("/proc/self/fd").iterdir()}
+
+    before = open_files()
+    with ring.seal_file():
+        opened = {path.name for path in open_files() - before}
+    assert "memfd:fedsilo-seal (deleted)" in opened

@@ -4,9 +4,9 @@ TenSEAL's binding moves polynomials in and out only as files, so this module alo
 serialisation format.
 """
 
+import ctypes
 import os
 import struct
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -41,17 +41,19 @@ _PARAMETERS_ID = struct.pack("<4Q", *CONTEXT.first_parms_id())
 # Magic number, header size and version; compression; two zero bytes; total size.
 _HEADER = struct.Struct("<5sB2xQ")
 _ZSTD = 2
+_LIBC = ctypes.CDLL(None, use_errno=True)
+_CLOSE_ON_EXEC = 1
 
 
 class SealFile:
     """Carries objects to SEAL and back. One thread at a time."""
 
-    def __init__(self, descriptor: int, path: str) -> None:
+    def __init__(self, descriptor: int) -> None:
         self._descriptor = descriptor
-        self._path = path
+        self._path = f"/proc/self/fd/{descriptor}"
         # compression.zstd cannot reuse a decompressor, and takes eight times as long here.
         self._zstd = zstandard.ZstdDecompressor()
-        sealapi.Plaintext().save(path)
+        sealapi.Plaintext().save(self._path)
         self._magic = os.pread(descriptor, 5, 0)
 
     def plaintext(self, values: Residues, kind: Any = sealapi.Plaintext) -> Any:
@@ -100,13 +102,13 @@ class SealFile:
 
 @contextmanager
 def seal_file() -> Iterator[SealFile]:
-    """Keys pass through this file, so on Linux it lives in memory only."""
-    if hasattr(os, "memfd_create"):
-        with os.fdopen(os.memfd_create("fedsilo-seal"), "rb") as memory:
-            yield SealFile(memory.fileno(), f"/proc/self/fd/{memory.fileno()}")
-    else:
-        with tempfile.NamedTemporaryFile() as private:
-            yield SealFile(private.fileno(), private.name)
+    """Keys pass through this file, so it lives in memory only."""
+    # Some builds of Python, such as conda-forge's, have no os.memfd_create.
+    descriptor = _LIBC.memfd_create(b"fedsilo-seal", _CLOSE_ON_EXEC)
+    if descriptor < 0:
+        raise OSError(code := ctypes.get_errno(), os.strerror(code))
+    with os.fdopen(descriptor, "rb"):
+        yield SealFile(descriptor)
 
 
 def products(factors: Iterator[Residues], key: Residues) -> Iterator[Residues]:
