@@ -2,7 +2,8 @@
 
     python benchmarks/features.py DATA [--models NAME ...] [--images 64] [--repeats 3]
 
-The two sides take turns on the same images. Set OMP_NUM_THREADS to choose the number of cores.
+The two sides take turns on the same images, on a GPU if there is one. Set OMP_NUM_THREADS to choose
+the number of cores.
 """
 
 import argparse
@@ -21,7 +22,7 @@ from fedsilo.data.check import check_data
 from fedsilo.data.source import DataSource
 from fedsilo.learning.features import feature_matrix
 from fedsilo.learning.loading import ImageLoader
-from fedsilo.learning.network import Network
+from fedsilo.learning.network import Network, best_device
 from fedsilo.learning.weights import find_weights
 from fedsilo.spec.settings import WeightsSource
 from fedsilo.spec.terms import Terms
@@ -34,8 +35,8 @@ def plain_loop(model, transform, samples):
     with torch.inference_mode():
         for at in range(0, len(samples), 32):
             images = [transform(Image.open(s.path).convert("RGB")) for s in samples[at : at + 32]]
-            rows.append(model(torch.stack(images)))
-    return torch.cat(rows).numpy()
+            rows.append(model(torch.stack(images).to(best_device())))
+    return torch.cat(rows).cpu().numpy()
 
 
 def fedsilo(network, samples):
@@ -56,19 +57,21 @@ def compare(name, samples, repeats):
     network = Network(terms, pretrained=find_weights(name, WeightsSource()))
     model = timm.create_model(name, True, num_classes=0, **network.config["model_args"]).eval()
     settings = timm.data.resolve_model_data_config(model) | {"input_size": (3, 224, 224)}
-    plain = partial(plain_loop, model, timm.data.create_transform(**settings))
+    plain = partial(plain_loop, model.to(best_device()), timm.data.create_transform(**settings))
     plain(samples[:2])
-    *_, start = timed(partial(fedsilo, network, samples[:1]))
+    _, *start = timed(partial(fedsilo, network, samples[:1]))
+    # On a CPU, the clock would also count other programs.
+    which = 0 if network.device.type == "cuda" else 1
     runs = []
     for _ in range(repeats):
         expected, *theirs = timed(partial(plain, samples))
         found, *ours = timed(partial(fedsilo, network, samples))
-        runs.append([theirs[1], ours[1], theirs[1] / ours[1], theirs[0] / ours[0]])
-    theirs, ours, by_cpu, by_clock = map(statistics.median, zip(*runs, strict=True))
+        runs.append([theirs[which], ours[which], theirs[which] / ours[which], theirs[0] / ours[0]])
+    theirs, ours, ratio, by_clock = map(statistics.median, zip(*runs, strict=True))
     gap = np.linalg.norm(found - expected) / np.linalg.norm(expected)
     print(
-        f"| `{name}` | {1000 * theirs / len(samples):.1f} | {1000 * ours / len(samples):.1f} "
-        f"| {by_cpu:.2f} | {by_clock:.2f} | {start:.1f} | {gap:.0e} |",
+        f"| `{name}` | {1000 * theirs / len(samples):.2f} | {1000 * ours / len(samples):.2f} "
+        f"| {ratio:.2f} | {by_clock:.2f} | {start[which]:.1f} | {gap:.0e} |",
         flush=True,
     )
 
@@ -81,7 +84,10 @@ def main():
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     samples = check_data(DataSource(path=arguments.data)).samples[: arguments.images]
-    print("| Model | Plain, CPU ms | fedsilo, CPU ms | Ratio | By the clock | Start, s | Gap |")
+    print(
+        f"{len(samples)} images on {best_device()}. A GPU is timed by the clock, a CPU by its use."
+    )
+    print("| Model | Plain, ms | fedsilo, ms | Ratio | By the clock | Start, s | Gap |")
     print("|---|---|---|---|---|---|---|")
     for name in arguments.models:
         compare(name, samples, arguments.repeats)

@@ -1,9 +1,10 @@
 """The semi-supervised paper's tables and sweeps on HAM10000. Run it again to go on after a stop.
 
-python benchmarks/paper2_tables.py HAM10000 [--scale paper] [--tables methods clients ...]
+python benchmarks/paper2_tables.py HAM10000 [--scale gpu|paper] [--tables methods clients ...]
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from statistics import fmean
 from typing import Any
 
@@ -30,6 +31,7 @@ SAMPLER = ("--labelled", 0.2, "--silos", 4)
 # The paper's server, as a fifth silo that holds every label.
 WITH_SERVER = ("--silos", 5, "--labelled-silos", 1)
 OURS = Experiment("ham10000-semi-supervised.yaml", options=SAMPLER)
+ROUNDS = {"gpu": 20, "paper": 200}
 
 Table = dict[str, Experiment]
 
@@ -38,6 +40,8 @@ def recipe(scale: str) -> Experiment:
     paper = Experiment("ham10000-paper-2.yaml", options=SAMPLER)
     if scale == "paper":
         return paper
+    if scale == "gpu":
+        return paper.but(rounds=ROUNDS["gpu"], training={"batchSize": 32})
     return paper.but(
         model={"name": "convnext_atto", "imageSize": 96},
         coordinatorSet={"warmUpEpochs": 10},
@@ -62,11 +66,11 @@ def methods(paper: Experiment, scale: str) -> Table:
         "FedAvg, labelled only": baseline("fedavg", 7),
         "FedIRM": baseline("fedirm", 1, *WITH_SERVER),
         # Two of its rounds are one of the paper's.
-        "imFed-Semi": imfed.but(rounds=401) if scale == "paper" else imfed,
+        "imFed-Semi": imfed if scale == "cpu" else imfed.but(rounds=2 * ROUNDS[scale] + 1),
         "The paper's method": paper,
-        "Our default": OURS.but(model={"name": "densenet121", "imageSize": None})
-        if scale == "paper"
-        else OURS,
+        "Our default": OURS
+        if scale == "cpu"
+        else OURS.but(model={"name": "densenet121", "imageSize": None}),
     }
 
 
@@ -128,14 +132,17 @@ def scores_of(result: Result, table: str) -> dict[str, Any]:
 
 def main() -> None:
     options = parser(__doc__, "paper-2")
-    options.add_argument("--scale", choices=("cpu", "paper"), default="cpu")
+    options.add_argument("--scale", choices=("cpu", *ROUNDS), default="cpu")
     options.add_argument("--tables", nargs="+", choices=TABLES, default=list(TABLES))
+    options.add_argument("--at-once", type=int, default=1, help="rows to run side by side")
     arguments = options.parse_args()
+    pool = ThreadPoolExecutor(arguments.at_once)
     for name in arguments.tables:
         print(f"\n{name}: {arguments.scale} scale, {arguments.seeds} seed(s), percent\n")
         print_row("", *SCORES, "Lowest class", "CPU minutes", is_header=True)
-        for row, experiment in TABLES[name](recipe(arguments.scale), arguments.scale).items():
-            results = experiment.results(arguments)
+        table = TABLES[name](recipe(arguments.scale), arguments.scale)
+        runs = pool.map(lambda experiment: experiment.results(arguments), table.values())
+        for row, results in zip(table, runs, strict=True):
             scores = [scores_of(result, name) for result in results]
             lowest = min(of["sensitivity"] or 0 for s in scores for of in s["perClass"].values())
             cells = [percent(each[key] for each in scores) for key in SCORES.values()]
