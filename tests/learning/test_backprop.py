@@ -128,6 +128,7 @@ def run_out_of_memory(network, most, when):
 
 @pytest.mark.parametrize("when", ["forward", "backward"])
 @pytest.mark.parametrize("strategy", ["fedavg", "fedsgd"])
+@pytest.mark.usefixtures("without_tf32")
 def test_a_batch_that_is_too_large_is_split_and_counts_once(tmp_path, samples, strategy, when):
     terms = make_terms(
         model=TINY | {"batchNorm": "frozen"},

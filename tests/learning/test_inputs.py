@@ -137,6 +137,7 @@ def test_a_file_that_changed_is_not_kept(tmp_path, samples, loader):
     assert cache(sample).equal(loader.decode(samples[0]))
 
 
+@pytest.mark.usefixtures("without_tf32")
 def test_training_draws_among_an_images_views_and_scoring_takes_the_first(tmp_path, samples):
     terms = make_terms(model=TINY | {"train": "head"}, training={"views": 8})
     held = [*samples[:3], replace(samples[0], split=Split.TEST)]

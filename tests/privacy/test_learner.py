@@ -67,7 +67,7 @@ def summed_gradient(learner):
     turn = Turn(1, Shared({}), [50, 50])
     learner.gradient(turn)
     gradients = [p.grad.flatten() for p in learner.network.parameters().values()]
-    return torch.cat(gradients).double().numpy() * learner.expected_units(turn)
+    return torch.cat(gradients).double().cpu().numpy() * learner.expected_units(turn)
 
 
 @pytest.mark.parametrize(
@@ -101,10 +101,11 @@ def test_without_clipping_it_is_the_sum_of_the_patients_mean_gradients(learner_o
     ours, network = summed_gradient(learner), learner.network
     images = torch.cat(list(learner.inputs[Split.TRAIN].plain(NEVER)))
     sizes = Counter(sample.patient for sample in few)
-    losses = cross_entropy(network.model(images), torch.tensor(learner.labels), reduction="none")
+    outputs = network.model(images).cpu()
+    losses = cross_entropy(outputs, torch.tensor(learner.labels), reduction="none")
     loss = losses @ torch.tensor([1 / sizes[sample.patient] for sample in few])
     plain = torch.autograd.grad(loss, list(network.parameters().values()))
-    expected = torch.cat([each.flatten() for each in plain]).numpy()
+    expected = torch.cat([each.flatten() for each in plain]).cpu().numpy()
     # Training may be in bfloat16.
     assert np.linalg.norm(ours - expected) < 0.1 * np.linalg.norm(expected)
 

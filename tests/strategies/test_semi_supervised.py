@@ -8,6 +8,7 @@ import pytest
 import torch
 from torch import tensor
 
+from fedsilo.learning.network import best_device
 from fedsilo.strategies.semi import fedirm, imfed, losses
 from fedsilo.strategies.semi.pseudo_labels import Alignment, instability, most_stable
 from fedsilo.strategies.semi.views import Views, cut_out
@@ -109,8 +110,9 @@ def test_a_steps_terms_have_the_papers_weights(table, samples):
     seated.play()
     for parameter in [*learner.network.head.parameters(), *strategy._heads.parameters()]:
         parameter.detach().zero_()
-    labelled, weak, *strong = torch.randn(4, 5, 3, 32, 32)
-    found = strategy.step_losses(Views(labelled, tensor([0, 1, 0, 1, 0]), weak, strong), 0.4, 0)
+    labelled, weak, *strong = torch.randn(4, 5, 3, 32, 32, device=best_device())
+    labels = tensor([0, 1, 0, 1, 0], device=best_device())
+    found = strategy.step_losses(Views(labelled, labels, weak, strong), 0.4, 0)
     weights = {"labelled": 1, "mixed": 0.6, "strong": 0.2, "rotation": 1}
     weights |= {"balanced labelled": 1, "balanced unlabelled": 1}
     assert {t: loss.item() / math.log(2) for t, loss in found.items()} == pytest.approx(weights)

@@ -70,6 +70,7 @@ def test_local_strategies_follow_their_papers_formulas(table, samples, name):
     np.testing.assert_allclose(head_of(seated), shared, atol=2e-4)
 
 
+@pytest.mark.usefixtures("without_tf32")
 def test_fedsgd_over_one_class_silos_is_training_on_the_pooled_images(table, samples):
     job = {
         "model": TINY | {"batchNorm": "frozen"},
