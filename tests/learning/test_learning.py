@@ -16,6 +16,7 @@ from fedsilo.learning.loading import ImageLoader
 from fedsilo.learning.network import Network
 from fedsilo.learning.predictor import Predictor
 from fedsilo.learning.release import write_model
+from fedsilo.learning.scoring import logits
 from fedsilo.learning.turn import Shared, Turn
 from fedsilo.learning.weights import find_weights
 from fedsilo.spec.settings import WeightsSource
@@ -128,3 +129,12 @@ def test_training_stops_when_told(tmp_path, samples):
 def test_weights_that_cannot_be_had(name, message):
     with pytest.raises(ReportableError, match=message):
         find_weights(name, WeightsSource(download=False))
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA GPU")
+def test_a_gpu_scores_as_a_cpu_does():
+    network = Network(make_terms(model=TINY | {"name": "densenet121", "imageSize": 64}))
+    images = torch.randn(8, 3, 64, 64)
+    found = logits(network.model, [images.to(network.device)], 2)
+    expected = logits(network.model.cpu(), [images], 2)
+    assert np.linalg.norm(found - expected) < 2e-5 * np.linalg.norm(expected)

@@ -18,6 +18,7 @@ from fedsilo.learning.ahead import map_ahead
 from fedsilo.learning.head import Head
 from fedsilo.learning.memory import InPieces
 from fedsilo.learning.onnx_graph import INPUT, NotExportable, export_graph, open_session
+from fedsilo.learning.scoring import exact_inference
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +79,6 @@ class Backbone:
         size = 1 if images.is_cpu else _GPU_BATCH
         padded = torch.cat([images, images.new_zeros(-len(images) % size, *images.shape[1:])])
         padded = padded.contiguous(memory_format=torch.channels_last)
-        # cuDNN would multiply with 10 bits.
-        with torch.inference_mode(), torch.backends.cudnn.flags(enabled=True, allow_tf32=False):
+        with exact_inference():
             rows = torch.cat([self._features(part) for part in padded.split(size)])
         return rows[: len(images)].cpu().numpy()
