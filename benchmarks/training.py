@@ -68,12 +68,15 @@ def plain_epochs(learner):
         pin_memory=workers > 0,
     )
     while True:
-        for images, labels in batches:
-            optimiser.zero_grad()
-            outputs = model(images.to(device, non_blocking=True))
-            loss = torch.nn.functional.cross_entropy(outputs, labels.to(device, non_blocking=True))
-            loss.backward()
-            optimiser.step()
+        # PyTorch's defaults, which a Network changes for the whole process.
+        with torch.backends.cudnn.flags(enabled=True, deterministic=False, allow_tf32=True):
+            for images, labels in batches:
+                optimiser.zero_grad()
+                outputs = model(images.to(device, non_blocking=True))
+                truth = labels.to(device, non_blocking=True)
+                loss = torch.nn.functional.cross_entropy(outputs, truth)
+                loss.backward()
+                optimiser.step()
         yield loss.item()
 
 

@@ -39,6 +39,8 @@ class Network:
         self.config = model_config(terms)
         self.device = best_device()
         torch.manual_seed(terms.training.seed)
+        # Some of cuDNN's kernels add in an order that changes, and a seed would not fix the model.
+        torch.backends.cudnn.deterministic = True
         self.model = _create(terms, self.config, pretrained).eval()
         self.last_layers = _last_layers(self.model, len(terms.classes))
         self.head = Head(self.model, self.last_layers)
