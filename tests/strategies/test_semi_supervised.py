@@ -7,10 +7,12 @@ import numpy as np
 import pytest
 import torch
 from torch import tensor
+from torchvision.transforms.v2 import RandAugment
 
 from fedsilo.learning.network import best_device
 from fedsilo.strategies.semi import fedirm, imfed, losses
 from fedsilo.strategies.semi.pseudo_labels import Alignment, instability, most_stable
+from fedsilo.strategies.semi.rand_augment import rand_augment
 from fedsilo.strategies.semi.views import Views, cut_out
 from jobs import TINY
 
@@ -24,6 +26,18 @@ def close(actual, expected, atol=1e-5):
 
 def unlabelled(samples):
     return [replace(sample, label=None) for sample in samples]
+
+
+@pytest.mark.parametrize("side", [32, 45])
+def test_rand_augment_gives_each_image_what_torchvision_gives_it_alone(side):
+    torch.manual_seed(0)
+    images = torch.randint(20, 230, (200, 3, side, side), dtype=torch.uint8).to(best_device())
+    torch.manual_seed(1)
+    found = rand_augment(images)
+    torch.manual_seed(1)
+    expected = torch.stack([RandAugment(fill=128)(image) for image in images])
+    # A value or a position that is halfway between two may round either way.
+    assert ((found.int() - expected).abs() > 1).float().mean((1, 2, 3)).max() < 0.02
 
 
 def test_imbalance_factors_and_how_the_unlabelled_mask_tightens():

@@ -7,7 +7,6 @@ from itertools import repeat
 import numpy as np
 import torch
 from torch import Tensor
-from torchvision.transforms.v2 import RandAugment
 
 from fedsilo.data.sample import Split
 from fedsilo.learning.augmentation import augment
@@ -15,8 +14,8 @@ from fedsilo.learning.inputs import Group
 from fedsilo.learning.learner import Learner
 from fedsilo.learning.sampling import draw_batches, seed_of
 from fedsilo.learning.turn import Turn
+from fedsilo.strategies.semi.rand_augment import rand_augment
 
-_STRONG = RandAugment(fill=128)
 _CUT_SIDE = 0.35
 
 
@@ -58,7 +57,7 @@ def views_of_round(
 
     def strongly(pixels: Tensor) -> Tensor:
         varied = (augment(pixels, training.augment) * 255).round().byte()
-        return normalise(torch.stack([_STRONG(image) for image in varied]) / 255)
+        return normalise(rand_augment(varied) / 255)
 
     def steps() -> Iterator[Views]:
         known = learner.images_of(pool).varied(drawn, turn.stop) if drawn else repeat(None)
