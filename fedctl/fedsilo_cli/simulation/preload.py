@@ -1,5 +1,6 @@
 """Importing this makes a process the warm one, from which children are forked."""
 
+import atexit
 import gc
 from importlib import import_module
 
@@ -13,3 +14,5 @@ import_module("fedsilo_cli.main")
 # Otherwise each child's first collection would visit, and so copy, all of torch's objects.
 gc.freeze()
 gc.enable()
+# Triton, which torch loads, would report its frozen objects as leaks on the terminal.
+atexit.register(gc.unfreeze)
