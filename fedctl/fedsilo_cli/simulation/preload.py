@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 from importlib import import_module
 
 from fedsilo_cli.simulation.processes import PARTS
@@ -14,5 +15,6 @@ import_module("fedsilo_cli.main")
 # Otherwise each child's first collection would visit, and so copy, all of torch's objects.
 gc.freeze()
 gc.enable()
-# Triton, which torch loads, would report its frozen objects as leaks on the terminal.
-atexit.register(gc.unfreeze)
+# The command waits for this process, which has nothing to save. Taking torch apart would take over
+# a second, and Triton would report its frozen objects as leaks. Children do not inherit this.
+atexit.register(os._exit, 0)
