@@ -9,6 +9,8 @@ from safetensors.torch import load_file
 
 CLASSES = ["benign", "malignant"]
 EPOCHS, BATCH, RATE = 5, 32, 0.001
+# A whole batch through DenseNet-201 leaves a process at 2 GB, and NVFlare runs 11 of them.
+_PIECE = 8
 
 
 class Images(torch.utils.data.Dataset):
@@ -49,7 +51,7 @@ class Site:
     def batches(self, shuffle=False):
         for inputs, labels in torch.utils.data.DataLoader(self.data, BATCH, shuffle):
             with torch.no_grad():
-                features = self.backbone(inputs)
+                features = torch.cat([self.backbone(piece) for piece in inputs.split(_PIECE)])
             yield features, labels
 
     def features(self):

@@ -1,5 +1,6 @@
 """Paper 1's whole job in each contender's simulator, from the command to the model."""
 
+import ctypes
 import json
 import sys
 import tempfile
@@ -33,6 +34,8 @@ def compare(options) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         data = Path(scratch)
         _deal(options.breakhis, data)
+        # The contenders need the memory that this has left in the heap.
+        ctypes.CDLL(None).malloc_trim(0)
         # Not timed: it fills our cache, as `_deal` has filled the peers'.
         _run("fedsilo", data, "cached", options.patience)
         for features in ("cached", "once"):
